@@ -1,0 +1,1 @@
+"""A few pictures of an object in; new views, a turntable video and a textured mesh out."""

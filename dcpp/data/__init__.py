@@ -1,0 +1,1 @@
+"""Meshes, their renderer, and procedural shapes."""

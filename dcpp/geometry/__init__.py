@@ -1,0 +1,1 @@
+"""Cameras, rays and projection: written once, used by all."""

@@ -1,0 +1,1 @@
+"""From posed cut-outs to a first 3D shape."""

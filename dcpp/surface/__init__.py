@@ -1,0 +1,1 @@
+"""The signed-distance surface: its fit, its views and its mesh."""

@@ -1,0 +1,1 @@
+"""The built-in weights with their recipes and cards; installed as the package dcpp_models."""
