@@ -1,0 +1,24 @@
+"""The names of the files in an output folder."""
+
+from collections.abc import Iterable
+
+RECORD = "run.json"
+TRANSFORMS = "transforms.json"
+SURFACE = "surface.npz"
+VIDEO = "turntable.mp4"
+PAGE = "index.html"
+MESHES = {
+    "glb": ("mesh.glb",),
+    "obj": ("mesh.obj", "mesh.mtl", "mesh_texture.png"),
+    "ply": ("mesh.ply",),
+    "stl": ("mesh.stl",),
+}
+
+
+def numbered(folder: str, count: int) -> list[str]:
+    """``views/000.png`` and so on."""
+    return [f"{folder}/{index:03d}.png" for index in range(count)]
+
+
+def mesh_files(formats: Iterable[str]) -> list[str]:
+    return [name for kind in formats for name in MESHES[kind]]

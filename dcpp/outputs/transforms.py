@@ -1,0 +1,46 @@
+"""Pictures with their cameras, as ``transforms.json`` in nerfstudio's format."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from PIL import Image
+
+from dcpp.geometry.camera import Camera
+from dcpp.outputs.layout import TRANSFORMS, numbered
+
+
+class Picture(Protocol):
+    """A view, a hint or a render."""
+
+    @property
+    def rgba(self) -> np.ndarray: ...
+
+    @property
+    def camera(self) -> Camera: ...
+
+
+def write_transforms(folder: Path, views: Sequence[Picture], inputs: Sequence[Picture] = ()) -> None:
+    """Writes ``views/000.png`` ..., ``inputs/000.png`` ... and the ``transforms.json`` that lists them."""
+    content: dict[str, Any] = {"camera_model": "OPENCV", "frames": _write_pictures(folder, "views", views)}
+    if inputs:
+        content["inputs"] = _write_pictures(folder, "inputs", inputs)
+    (folder / TRANSFORMS).write_text(json.dumps(content, indent=2) + "\n")
+
+
+def write_png(path: Path, pixels: np.ndarray) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, compress_level=2)
+
+
+def _write_pictures(folder: Path, kind: str, pictures: Sequence[Picture]) -> list[dict[str, Any]]:
+    entries = []
+    for name, picture in zip(numbered(kind, len(pictures)), pictures, strict=True):
+        write_png(folder / name, picture.rgba)
+        at = picture.camera
+        lens = {"fl_x": float(at.fx), "fl_y": float(at.fy), "cx": float(at.cx), "cy": float(at.cy)}
+        size = {"w": int(at.width), "h": int(at.height)}
+        entries.append({"file_path": name, "transform_matrix": at.camera_to_world.tolist()} | lens | size)
+    return entries
