@@ -1,1 +1,56 @@
-"""The command line."""
+"""The command line: one thin module per command, and no heavy import at load."""
+
+import errno
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from dcpp import __version__
+from dcpp.cli.command import add_command
+from dcpp.cli.eval import evaluate
+from dcpp.cli.terminal import answer, say
+from dcpp.errors import DcppError, InputError
+
+INTERRUPTED = 130  # what typer makes of Ctrl-C
+OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "bad_alloc")  # how torch words it, in a RuntimeError
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
+add_command(app, "eval", evaluate)
+
+
+@app.callback(invoke_without_command=True)
+def _dcpp(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False
+) -> None:
+    """A few pictures of an object in; new views, a turntable video and a textured mesh out."""
+    if version:
+        answer(f"dcpp {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        say(context.get_help())
+        raise typer.Exit(2)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs a command. The exit status is 0 when done, 2 for wrong input and 1 for anything else."""
+    try:
+        status = typer.main.get_command(app).main(arguments, "dcpp", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        return _fail(f"{error.format_message()}\nAdd --help to see the options.", 2)
+    except DcppError as error:
+        return _fail(str(error), 2 if isinstance(error, InputError) else 1)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return _fail("The disk is full. Free some space, or write to another disk. Earlier results are kept.", 1)
+        return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), 1)
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not any(words in str(error) for words in OUT_OF_MEMORY):
+            raise
+        return _fail("Out of memory. Lower --size, --texture-size or --faces, or give fewer or smaller pictures.", 1)
+    return _fail("Interrupted. Earlier results are kept.", 1) if status == INTERRUPTED else int(status)
+
+
+def _fail(message: str, status: int) -> int:
+    say(f"dcpp: {message}", "red")
+    return status

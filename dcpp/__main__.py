@@ -1,0 +1,5 @@
+import sys
+
+from dcpp.cli import main
+
+sys.exit(main())

@@ -1,0 +1,186 @@
+"""The scores of an evaluation, as a table, as JSON and as a contact sheet."""
+
+import hashlib
+import io
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+from rich import box
+from rich.table import Table
+
+from dcpp.errors import InputError
+from dcpp.evaluation.protocol import Case
+
+# key: heading and format
+METRICS = {
+    "psnr": ("PSNR", ".2f"),
+    "ssim": ("SSIM", ".3f"),
+    "lpips": ("LPIPS", ".3f"),
+    "chamfer": ("Chamfer", ".4f"),
+    "iou": ("IoU", ".3f"),
+    "fscore": ("F-score", ".3f"),
+}
+SHOWN = (1, 5, 11, 15)  # the targets on the contact sheet; odd, so that no case has them as inputs
+TILE, CAPTION = 192, 18
+
+Scores = dict[str, float]
+
+
+def mean_scores(rows: Iterable[Scores]) -> Scores:
+    """Each score's mean over the rows that have it."""
+    rows = list(rows)
+    return {key: fmean(values) for key in METRICS if (values := [row[key] for row in rows if key in row])}
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """One object in one case."""
+
+    name: str
+    case: Case
+    published: bool
+    scores: Scores
+    odd_views: Scores
+    baseline: Scores  # of copying the nearest input
+    strip: Image.Image
+
+    @staticmethod
+    def strip_of(case: Case, wanted: Sequence[np.ndarray], made: Mapping[int, np.ndarray]) -> Image.Image:
+        """The first input, then each shown target as it is and as it was made; all (H, W, 3) in [0, 1]."""
+        tiles = [wanted[case.inputs[0]], *(tile for index in SHOWN for tile in (wanted[index], made[index]))]
+        strip = Image.fromarray((np.hstack(tiles) * 255).round().astype(np.uint8))
+        return strip.resize((TILE * len(tiles), TILE), Image.Resampling.LANCZOS)
+
+    def summary(self) -> str:
+        figures = ", ".join(f"{METRICS[key][0]} {value:{METRICS[key][1]}}" for key, value in self.scores.items())
+        return f"{self.name}, {_title(self.case)}: {figures}"
+
+
+@dataclass(frozen=True)
+class Report:
+    outcomes: list[Outcome]
+    about: dict[str, Any]  # versions and settings
+
+    def results(self) -> list[dict[str, Any]]:
+        """One entry per case. A score that was not taken is None."""
+        return [
+            {
+                "views": case.count,
+                "elevation": case.elevation,
+                "renders": _renders(group),
+                "mean": _every_key(mean_scores(outcome.scores for outcome in group)),
+                "odd_views": mean_scores(outcome.odd_views for outcome in group),
+                "nearest_input": mean_scores(outcome.baseline for outcome in group),
+                "paper": case.paper,
+                "objects": {outcome.name: _every_key(outcome.scores) for outcome in group},
+            }
+            for case, group in self._by_case().items()
+        ]
+
+    def table(self) -> Table:
+        source = {
+            "published": "the published renders",
+            "own": "dcpp's own renders",
+            "mixed": "published and own renders",
+        }
+        objects = len({outcome.name for outcome in self.outcomes})
+        table = Table(
+            title=f"Google Scanned Objects: {objects} scored, on {source[_renders(self.outcomes)]}",
+            caption="The paper's rows are for its 30 objects, on its own renders.",
+            box=box.SIMPLE_HEAD,
+            collapse_padding=True,
+        )
+        for heading in ("Inputs", "Elev.", "Method", *(heading for heading, _ in METRICS.values())):
+            table.add_column(heading, justify="left" if heading == "Method" else "right", no_wrap=True)
+        for result in self.results():
+            for method, key in (("dcpp", "mean"), ("paper", "paper"), ("nearest input", "nearest_input")):
+                if (row := result[key]) is not None:
+                    cells = [
+                        "-" if row.get(name) is None else f"{row[name]:{form}}" for name, (_, form) in METRICS.items()
+                    ]
+                    table.add_row(str(result["views"]), f"{result['elevation']:g}", method, *cells)
+            table.add_section()
+        return table
+
+    def sheet(self) -> Image.Image:
+        """A row for each object in each case."""
+        rows = [outcome for group in self._by_case().values() for outcome in group]
+        sheet = Image.new("RGB", (rows[0].strip.width, CAPTION + len(rows) * (CAPTION + TILE)), "white")
+        pen = ImageDraw.Draw(sheet)
+        for column, heading in enumerate(["an input", *(f"view {i}: {by}" for i in SHOWN for by in ("true", "dcpp"))]):
+            pen.text((column * TILE + 4, 2), heading, "black", font_size=13)
+        for row, outcome in enumerate(rows):
+            top = CAPTION + row * (CAPTION + TILE)
+            pen.text(
+                (4, top + 2), outcome.summary() + ("" if outcome.published else " (own renders)"), "black", font_size=13
+            )
+            sheet.paste(outcome.strip, (0, top + CAPTION))
+        return sheet
+
+    def save(self, path: Path | None = None) -> tuple[Path, Path]:
+        """Writes the JSON, by default under a new name, and the sheet beside it. Returns both paths."""
+        if path is None:
+            names = (Path("eval.json" if number == 1 else f"eval-{number}.json") for number in count(1))
+            path = next(name for name in names if not name.exists() and not _sheet_path(name).exists())
+        check_destination(path)
+        picture = io.BytesIO()
+        self.sheet().save(picture, "PNG")
+        content = {"format": 1, **self.about, "results": self.results(), "sheet_sha256": _digest(picture.getvalue())}
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(_encoded(content | {"sha256": _digest(_encoded(content))}))
+        _sheet_path(path).write_bytes(picture.getvalue())
+        return path, _sheet_path(path)
+
+    def _by_case(self) -> dict[Case, list[Outcome]]:
+        groups: dict[Case, list[Outcome]] = {}
+        for outcome in self.outcomes:
+            groups.setdefault(outcome.case, []).append(outcome)
+        return groups
+
+
+def check_destination(path: Path) -> None:
+    """Refuses a path where saving would replace anything but an earlier report and its sheet, both unchanged."""
+    if path.suffix.lower() == ".png" or path.is_dir():
+        raise InputError(f"--json {path} cannot take the scores. Give a file name that ends in .json.")
+    sheet, earlier = _sheet_path(path), {}
+    if path.exists() and path.stat().st_size:
+        try:
+            earlier = dict(json.loads(path.read_bytes()))
+        except (ValueError, TypeError):
+            earlier = {}
+        if earlier.pop("sha256", None) != _digest(_encoded(earlier)):
+            raise InputError(f"{path} exists, and is not an unchanged report of dcpp's. Give --json another name.")
+    if sheet.exists() and earlier.get("sheet_sha256") != _digest(sheet.read_bytes()):
+        raise InputError(f"{sheet} exists, where the contact sheet would go. Give --json another name.")
+
+
+def _sheet_path(path: Path) -> Path:
+    return path.with_suffix(".png")
+
+
+def _encoded(content: dict[str, Any]) -> bytes:
+    return json.dumps(content, indent=2, default=str).encode() + b"\n"
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _every_key(scores: Scores) -> dict[str, float | None]:
+    return {key: scores.get(key) for key in METRICS}
+
+
+def _renders(outcomes: Iterable[Outcome]) -> str:
+    kinds = {"published" if outcome.published else "own" for outcome in outcomes}
+    return kinds.pop() if len(kinds) == 1 else "mixed"
+
+
+def _title(case: Case) -> str:
+    return f"{case.count} input{'s' * (case.count > 1)} at elevation {case.elevation:g}"

@@ -1,0 +1,210 @@
+"""Options as records. A field's type, default, limits and help stand once, and serve the API and the command line."""
+
+import math
+import numbers
+import os
+import re
+import types
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
+
+from dcpp.errors import InputError
+
+MOST_VIEWS = 1000
+MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
+
+
+@dataclass(frozen=True)
+class Option:
+    """What a field's annotation says of it. Limits and choices hold for every item of a list."""
+
+    help: str
+    metavar: str | None = None
+    limits: tuple[float, float] = (-math.inf, math.inf)
+    choices: tuple[str, ...] = ()
+    flag: str | None = None  # by default the field's name
+    on_command_line: bool = True
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    flag: str
+    item: type  # bool, int, float, str or Path
+    many: bool
+    default: Any
+    option: Option
+
+    def checked(self, value: Any) -> Any:
+        """The value in the field's own type. A list becomes a tuple, and one item may stand for a list."""
+        if value is None and self.default is None:
+            return None
+        if not self.many:
+            return self._checked_item(value)
+        items = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+        if not items:
+            raise InputError(f"{self.flag} is empty. Give at least one value, or leave it out.")
+        return tuple(map(self._checked_item, items))
+
+    def _checked_item(self, value: Any) -> Any:
+        accepted, called = _KINDS[self.item]
+        if not isinstance(value, accepted) or (isinstance(value, float) and not math.isfinite(value)):
+            raise InputError(f"{self.flag} must be {called}, not {value!r}.")
+        (low, high), choices = self.option.limits, self.option.choices
+        if self.item in (int, float) and not low <= value <= high:
+            raise InputError(f"{self.flag} must be from {low:,} to {high:,}, not {value}.")
+        if choices and value not in choices:
+            raise InputError(f"{self.flag} {value} is not available. Choose from: {', '.join(choices)}.")
+        return self.item(value)
+
+
+_KINDS: dict[type, tuple[Any, str]] = {
+    bool: (bool, "true or false"),
+    int: (numbers.Integral, "a whole number"),
+    float: (numbers.Real, "a finite number"),
+    str: (str, "text"),
+    Path: (str | os.PathLike, "a path"),
+}
+
+
+class Options:
+    """The base of the records: frozen dataclasses that raise ``InputError`` when made with a wrong value."""
+
+    @classmethod
+    def fields(cls) -> Iterator[Field]:
+        for name, hint in get_type_hints(cls, include_extras=True).items():
+            kind, option = get_args(hint)
+            kind = get_args(kind)[0] if get_origin(kind) is types.UnionType else kind
+            many = get_origin(kind) is Sequence
+            flag = option.flag or "--" + name.replace("_", "-")
+            yield Field(name, flag, get_args(kind)[0] if many else kind, many, getattr(cls, name), option)
+
+    def __post_init__(self) -> None:
+        for field in self.fields():
+            object.__setattr__(self, field.name, field.checked(getattr(self, field.name)))
+
+
+@dataclass(frozen=True)
+class ModelOptions(Options):
+    """What makes the shape and the views."""
+
+    backbone: Annotated[
+        str,
+        Option(
+            "What paints the parts that no input saw. builtin is a smooth fill, not diffusion.", choices=("builtin",)
+        ),
+    ] = "builtin"
+    lifter: Annotated[str, Option("What lifts the inputs to a shape.", choices=("depth",))] = "depth"
+    checkpoint: Annotated[
+        Path | None, Option("A lifter's safetensors file, in place of the built-in weights.", "FILE")
+    ] = None
+    seed: Annotated[int, Option("The seed of every random choice.", "N", (0, 2**32 - 1))] = 0
+    device: Annotated[str, Option("cpu, cuda or cuda:N.", "DEVICE")] = "cpu"
+    detail: Annotated[
+        float, Option("Less than 1 gives a coarser surface, sooner.", limits=(0.25, 2), on_command_line=False)
+    ] = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", self.device):
+            raise InputError(f"--device {self.device} is not available. Choose from: cpu, cuda, cuda:N.")
+        if self.checkpoint is not None and not self.checkpoint.is_file():
+            raise InputError(f"--checkpoint {self.checkpoint} is not a file. Give a lifter's safetensors file.")
+
+
+@dataclass(frozen=True)
+class ViewOptions(Options):
+    """Which new views to make."""
+
+    frames: Annotated[
+        int | None,
+        Option("A ring of this many views, from azimuth 0 in equal steps. Default: 16.", "N", (1, MOST_VIEWS)),
+    ] = None
+    target_azimuths: Annotated[
+        Sequence[float] | None, Option("The views' azimuths in degrees, in place of a ring.", "DEG")
+    ] = None
+    target_elevations: Annotated[
+        Sequence[float] | None,
+        Option("The views' elevations: one for all, or one each. Default: the inputs' median.", "DEG", (-90, 90)),
+    ] = None
+    size: Annotated[int, Option("The side of each view, in pixels.", "PX", (16, 4096))] = 512
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.frames is not None and self.target_azimuths is not None:
+            raise InputError("--frames and --target-azimuths both set the views. Give only one of them.")
+        count = len(self.azimuths)
+        if count > MOST_VIEWS:
+            raise InputError(f"--target-azimuths has {count} values. Give at most {MOST_VIEWS}.")
+        if self.target_elevations is not None and len(self.target_elevations) not in (1, count):
+            raise InputError(
+                f"--target-elevations has {len(self.target_elevations)} values for {count} views. "
+                "Give one for all, or one each."
+            )
+
+    @property
+    def azimuths(self) -> Sequence[float]:
+        count = self.frames or 16
+        return self.target_azimuths or [360 * index / count for index in range(count)]
+
+
+@dataclass(frozen=True)
+class MeshOptions(Options):
+    """The mesh and its files."""
+
+    faces: Annotated[int, Option("The most triangles that the mesh may have.", "N", (100, 1_000_000))] = 20_000
+    formats: Annotated[
+        Sequence[str], Option("The files to write.", choices=("glb", "obj", "stl", "ply"), flag="--format")
+    ] = ("glb",)
+    texture_size: Annotated[int, Option("The side of the texture, in pixels.", "PX", (64, 8192))] = 1024
+    height: Annotated[
+        str | None, Option("The object's real height, such as 120mm, 12cm, 0.12m or 4.7in.", "LENGTH")
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _ = self.height_mm
+
+    @property
+    def height_mm(self) -> float | None:
+        if self.height is None:
+            return None
+        match = re.fullmatch(rf"([0-9]*\.?[0-9]+) ?({'|'.join(MILLIMETRES)})?", self.height.strip().lower())
+        height = float(match[1]) * MILLIMETRES[match[2] or "mm"] if match else 0
+        if not 0.1 <= height <= 1e6:
+            raise InputError(
+                f"--height {self.height} is not a length from 0.1mm to 1000m. Write it as in 120mm or 12cm."
+            )
+        return height
+
+
+@dataclass(frozen=True)
+class EvalOptions(Options):
+    """What to score."""
+
+    dataset: Annotated[str, Option("The test set.", choices=("gso",))] = "gso"
+    root: Annotated[
+        Path | None,
+        Option("A folder of objects: published renders, or GSO's downloads. Default: fetch GSO into a cache.", "DIR"),
+    ] = None
+    views: Annotated[Sequence[int], Option("The numbers of inputs to try.", "N", (1, 8))] = (2, 4)
+    elevations: Annotated[Sequence[float], Option("The elevations of the ring to try.", "DEG", (-90, 90))] = (30.0,)
+    limit: Annotated[int | None, Option("Score only the first N objects.", "N", (1, 1_000_000))] = None
+    lpips: Annotated[bool, Option("LPIPS takes most of the time, and downloads 528 MB once.")] = True
+
+
+@dataclass(frozen=True)
+class RenderOptions(Options):
+    """The lens, the light and the placing of a mesh that is rendered."""
+
+    fov: Annotated[float, Option("The angle that the picture spans, in degrees.", "DEG", (0.1, 170))] = 30.0
+    distance: Annotated[
+        float | None,
+        Option(
+            "From the origin, where the mesh's longest side is 1. Default: it fills the frame.", "D", (0.01, 10_000)
+        ),
+    ] = None
+    up: Annotated[str, Option("The axis that points up in the file.", choices=("y", "z"))] = "y"
+    light: Annotated[bool, Option("A soft sky with occlusion; without it, the texture's own colours.")] = True

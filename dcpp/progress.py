@@ -1,0 +1,30 @@
+"""How a run says what it is doing."""
+
+import time
+
+
+class Progress:
+    """Hears of a run's stages and notes, and ignores them. Subclass it to show them. All text is plain."""
+
+    def stage(self, name: str) -> None:
+        """A stage begins, and the one before it has ended."""
+
+    def note(self, text: str) -> None:
+        """Something that the user should know, such as the angles that were assumed."""
+
+
+class Stopwatch:
+    """Announces each stage, and keeps its wall time."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._starts: list[tuple[str, float]] = []
+
+    def stage(self, name: str) -> None:
+        self._starts.append((name, time.perf_counter()))
+        self._progress.stage(name)
+
+    def seconds(self) -> dict[str, float]:
+        """By stage; the last one counts until now."""
+        ends = [start for _, start in self._starts[1:]] + [time.perf_counter()]
+        return {name: round(end - start, 2) for (name, start), end in zip(self._starts, ends, strict=True)}
