@@ -1,0 +1,127 @@
+"""Views from a ``transforms.json``: for a whole folder, or for the pictures that the user names."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from dcpp.errors import InputError
+from dcpp.geometry.view import View
+from dcpp.inputs.cutting import Source, cut_out, object_side
+from dcpp.inputs.frames import Frame, read_frames
+from dcpp.inputs.pictures import MAX_VIEWS, check_header
+from dcpp.inputs.upright import turn_to_y, up_direction
+
+_OWN_FRAME_TILT = 30.0  # degrees from Y within which the up of ``--cameras`` is left as it is
+
+
+@dataclass(frozen=True, eq=False)
+class PosedFolder:
+    """Views with exact cameras, Y up, in the file's origin and unit."""
+
+    views: list[View]
+    rotation: np.ndarray = field(default_factory=lambda: np.eye(3))  # (3, 3): from the file's world to the views'
+    notes: list[str] = field(default_factory=list)  # plain text to print
+
+
+def read_folder(folder: Path) -> PosedFolder:
+    """The ``inputs`` of a folder that dcpp wrote, or the ``frames`` of any other, of which at most 64 are used."""
+    path = Path(folder) / "transforms.json"
+    if not path.is_file():
+        raise InputError(f"{path} does not exist. Name a result of dcpp generate, or a folder with such a file.")
+    inputs, frames = read_frames(path)
+    chosen = _well_spread(inputs or frames)
+    listed = len(inputs or frames)
+    notes = [f"Using {len(chosen)} well-spread frames of the {listed} in {path}."] if len(chosen) < listed else []
+    sources = [Source(frame.path, frame.mask) for frame in chosen]
+    return _posed(path, sources, chosen, [] if inputs else frames, 0.0, notes)
+
+
+def read_cameras(path: Path, sources: Sequence[Source]) -> PosedFolder:
+    """The pictures with their cameras from ``path``, matched by path, else by name, else by order."""
+    inputs, frames = read_frames(path)
+    matched, notes = [_entry_for(source.path, inputs, frames) for source in sources], []
+    chosen = [frame for frame in matched if frame is not None]
+    if not chosen and len(sources) == len(inputs or frames):
+        chosen, notes = inputs or frames, [f"{path} names other pictures, so its cameras are taken in order."]
+    elif None in matched:
+        raise InputError(
+            f"{path} has no single entry for {sources[matched.index(None)].path}. "
+            'Name that picture in the "file_path" of one frame.'
+        )
+    else:
+        sources = [replace(each, mask=each.mask or frame.mask) for each, frame in zip(sources, chosen, strict=True)]
+    return _posed(path, sources, chosen, [] if inputs else frames, _OWN_FRAME_TILT, notes)
+
+
+def _posed(
+    path: Path,
+    sources: Sequence[Source],
+    chosen: Sequence[Frame],
+    level: Sequence[Frame],
+    tilt: float,
+    notes: list[str],
+) -> PosedFolder:
+    """The cameras of ``level`` tell where up is. The world is turned if that is more than ``tilt`` degrees from Y."""
+    _check_axes(path, chosen)
+    for file in (file for source in sources for file in (source.path, source.mask) if file):
+        check_header(file)
+    rotation = np.eye(3)
+    if level and (up := up_direction(np.stack([frame.pose for frame in level])))[1] < math.cos(math.radians(tilt)):
+        rotation = turn_to_y(up)
+        shown = ", ".join(f"{value + 0:g}" for value in up.round(2))
+        notes = [*notes, f"Up in {path} is ({shown}). The result is turned so that Y is up."]
+    views = []
+    for source, frame in zip(sources, chosen, strict=True):
+        cutout, note = cut_out(source, object_side(len(sources)), whole_frame=True)
+        view = cutout.seen_by(frame.camera(cutout.picture_size).moved(rotation))
+        if any(frame.distortion):
+            from dcpp.inputs.distortion import undistorted
+
+            view = undistorted(view, frame.distortion)
+        views.append(view)
+        notes = [*notes, note] if note and note not in notes else notes
+    return PosedFolder(views, rotation, notes)
+
+
+def _entry_for(picture: Path, inputs: Sequence[Frame], frames: Sequence[Frame]) -> Frame | None:
+    target = picture.resolve()
+    same_file = [
+        frame for frame in (*inputs, *frames) if frame.path.stem == picture.stem and frame.path.resolve() == target
+    ]
+    name = picture.stem.casefold()
+    named = [frame for frame in inputs or frames if name in (frame.path.stem.casefold(), frame.path.name.casefold())]
+    in_like_folder = [frame for frame in named if frame.path.parent.name == target.parent.name]
+    return next((found[0] for found in (same_file, named, in_like_folder) if len(found) == 1), None)
+
+
+def _well_spread(frames: Sequence[Frame]) -> list[Frame]:
+    """At most 64, in their order: each next one is the farthest from those already taken."""
+    if len(frames) <= MAX_VIEWS:
+        return list(frames)
+    positions = np.stack([frame.pose[:3, 3] for frame in frames])
+    gaps, taken = np.full(len(frames), np.inf), []
+    for _ in range(MAX_VIEWS):
+        taken.append(int(gaps.argmax()))
+        gaps = np.minimum(gaps, np.linalg.norm(positions - positions[taken[-1]], axis=1))
+        gaps[taken[-1]] = -1
+    return [frames[index] for index in sorted(taken)]
+
+
+def _check_axes(path: Path, frames: Sequence[Frame]) -> None:
+    """Cameras round an object look inwards. With OpenCV's axes they seem to look outwards."""
+    positions, backs = (np.stack([frame.pose[:3, column] for frame in frames]) for column in (3, 2))
+    outwards, turned = positions - positions.mean(axis=0), backs - backs.mean(axis=0)
+    if np.abs(turned).max() < 0.1:
+        return
+    if np.abs(outwards).max() <= 1e-3 * np.abs(positions).max():
+        raise InputError(
+            f"The cameras in {path} all stand in one place. Give camera-to-world matrices, not their inverses."
+        )
+    if np.sum(outwards * turned) < 0:
+        raise InputError(
+            f"The cameras in {path} look away from each other. Give camera-to-world matrices with OpenGL axes: "
+            "from OpenCV's, negate the second and third columns."
+        )
