@@ -1,0 +1,34 @@
+"""What an outline alone says about a shape."""
+
+import numpy as np
+from scipy import ndimage, sparse
+from scipy.sparse.linalg import spsolve
+
+
+def outline_distance(alpha: np.ndarray) -> np.ndarray:
+    """(H, W) signed distance to the outline in pixels, negative inside, from coverage ``alpha`` (H, W) in [0, 1]."""
+    inside = alpha >= 0.5
+    if inside.all() or not inside.any():
+        return np.full(alpha.shape, -max(alpha.shape) if inside.all() else max(alpha.shape), np.float32)
+    whole = np.where(
+        inside, 0.5 - ndimage.distance_transform_edt(inside), ndimage.distance_transform_edt(~inside) - 0.5
+    )
+    return np.where(np.abs(whole) < 0.75, 0.5 - alpha, whole).astype(np.float32)
+
+
+def inflation(inside: np.ndarray) -> np.ndarray:
+    """(H, W) half the thickness, in pixels, of the mask ``inside`` blown up: √(3u), where -Δu = 1 inside it.
+
+    A disc becomes nearly a ball and a stripe nearly a round limb.
+    """
+    count = int(inside.sum())
+    number = np.full(inside.shape, -1)
+    number[inside] = np.arange(count)
+    first, second = (np.r_[number[a].ravel(), number[:, a].ravel()] for a in (np.s_[:-1], np.s_[1:]))
+    joined = (first >= 0) & (second >= 0)
+    links = sparse.coo_array((np.ones(joined.sum()), (first[joined], second[joined])), shape=(count, count))
+    height = np.zeros(inside.shape, np.float32)
+    if count:
+        laplacian = (4 * sparse.eye_array(count) - links - links.T).tocsc()
+        height[inside] = np.sqrt(3 * spsolve(laplacian, np.ones(count), permc_spec="MMD_AT_PLUS_A"))
+    return height

@@ -1,0 +1,91 @@
+"""The depth lifter's objective, its validation and its sample pictures."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+from torch.nn import functional
+
+from dcpp.data.model import in_unit_box, load_model
+from dcpp.data.objects import Objects
+from dcpp.lifting.network import DepthNetwork
+from dcpp.lifting.tiles import ALPHA, COLOUR, SIZE
+from dcpp.training.lessons import Lesson, chosen
+from dcpp.training.shoots import shoot
+
+LEVEL_WEIGHTS = (0.1, 0.15, 0.25, 0.4, 1.0)
+SURFACE_WEIGHTS = (1.0, 0.6)  # the first surface and the last
+SLOPE_WEIGHT = 1.0
+SLOPE_SCALE = 0.03  # radii per pixel; larger errors of slope, as at an occluding edge, count less and less
+VOTE_WEIGHT = 3.0
+VALIDATION_LAYOUTS = {"two": (0, 2), "four": (0, 1, 2, 3)}
+
+
+class DepthObjective(nn.Module):
+    """Laplace likelihood of both surfaces at every level, a term on their slopes, and the vote's cross-entropy."""
+
+    def __init__(self, network: DepthNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, lesson: Lesson) -> dict[str, Tensor]:
+        prediction = self.network(lesson.batch)
+        truth = torch.cat([lesson.offsets, lesson.known], dim=1)
+        surfaces = truth.new_tensor(SURFACE_WEIGHTS).view(1, 2, 1, 1)
+        loss = truth.new_zeros(())
+        for estimate, weight in zip(prediction.estimates, LEVEL_WEIGHTS, strict=True):
+            pooled = functional.avg_pool2d(truth, SIZE // estimate.shape[-1])
+            known = pooled[:, 2:]
+            shares = surfaces * known / (known.sum(dim=(2, 3), keepdim=True) + 0.03 * known[0].numel()) / len(known)
+            error, log_doubt = estimate[:, :2] - pooled[:, :2] / known.clamp_min(1e-6), estimate[:, 2:]
+            # Scaled by the root of the doubt (Seitzer et al.'s beta-NLL), or the hard pixels would be given up on.
+            emphasis = ((log_doubt.detach() + 3) / 2).exp()
+            loss = loss + weight * (shares * emphasis * (error.abs() * (-log_doubt).exp() + log_doubt + 4)).sum()
+        for axis in (2, 3):
+            both = shares.narrow(axis, 1, SIZE - 1) * known.narrow(axis, 0, SIZE - 1)
+            loss = loss + SLOPE_WEIGHT * (both * (error.diff(dim=axis).abs() / SLOPE_SCALE).log1p()).sum()
+
+        fusion = self.network.fusion
+        tables = fusion.tables(lesson.batch, prediction.estimates[-1], prediction.features)
+        sets = [slice(*ends) for ends in pairwise(accumulate(lesson.batch.counts, initial=0))]
+        odds = torch.stack([fusion(lesson.batch, tables, *each) for each in zip(sets, lesson.points, strict=True)])
+        vote = functional.binary_cross_entropy_with_logits(odds, lesson.inside)
+        return {
+            "loss": loss + VOTE_WEIGHT * vote,
+            "depth_error": ((error[:, :1].abs() * known).sum(dim=(2, 3)) / known.sum(dim=(2, 3)).clamp_min(1)).mean(),
+            "wrong_votes": ((odds > 0) != (lesson.inside > 0.5)).float().mean(),
+        }
+
+
+def validation_lessons(meshes: Sequence[Path], count: int) -> dict[str, list[Lesson]]:
+    """Fixed lessons per layout, from held-out meshes, filled up with procedural objects."""
+    random = np.random.default_rng(2**32)
+    models = [in_unit_box(load_model(path)) for path in meshes[: count * 3 // 4]]
+    shoots = [shoot(model, random) for model in models + [Objects().draw(random) for _ in range(count - len(models))]]
+    groups = [shoots[start : start + 3] for start in range(0, count, 3)]
+    return {
+        name: [Lesson.of([chosen(s, layout, random) for s in group], [np.zeros(3)] * len(group)) for group in groups]
+        for name, layout in VALIDATION_LAYOUTS.items()
+    }
+
+
+@torch.no_grad()
+def sample_picture(network: DepthNetwork, lessons: Sequence[Lesson]) -> Image.Image:
+    """A column per tile: the picture, the true depth, the predicted depth (both lit from the side), the doubt."""
+
+    def relief(depth: Tensor) -> Tensor:
+        down, across = torch.gradient(depth * (SIZE / 2), dim=(2, 3))
+        return ((1 + 0.5 * (across + down)) / (1 + across**2 + down**2).sqrt() * 0.75).expand(-1, 3, -1, -1)
+
+    columns = []
+    for lesson in lessons:
+        planes, estimate = lesson.batch.planes, network(lesson.batch).estimates[-1]
+        doubt = (estimate[:, 2:3] / 5 + 1.2).expand(-1, 3, -1, -1)
+        rows = [relief(lesson.offsets[:, :1]), relief(estimate[:, :1]), doubt]
+        picture = planes[:, COLOUR] + 1 - planes[:, ALPHA] / 2
+        columns += torch.cat([picture, *(torch.where(lesson.known > 0, row, 1) for row in rows)], dim=2).unbind()
+    return Image.fromarray((torch.cat(columns, dim=2).clamp(0, 1) * 255).byte().permute(1, 2, 0).cpu().numpy())

@@ -1,0 +1,118 @@
+"""A shoot is one training object under one light, seen by six cameras, with the truth that the lifter should find."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from scipy import ndimage
+
+from dcpp.data.lighting import Light
+from dcpp.data.model import Part
+from dcpp.data.render import MeshRenderer, Render
+from dcpp.geometry.camera import Camera
+from dcpp.lifting.tiles import MARGIN, SIZE, Tile
+
+POINTS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Shoot:
+    """Tiles 0 to 3 are a quarter turn apart; the others stand between them or anywhere."""
+
+    tiles: list[Tile]
+    depths: np.ndarray  # (6, 2, SIZE, SIZE) of the first and last surface; 0 on the background
+    points: np.ndarray  # (POINTS, 3)
+    inside: np.ndarray  # (POINTS,) bool
+
+
+def shoot(parts: list[Part], random: Generator) -> Shoot:
+    """``parts`` fill the unit box."""
+    drawn = random.random() < 0.1
+    renderer = MeshRenderer(parts, None if drawn and random.random() < 0.6 else random_light(random))
+    renders = [renderer.render(_cropped(camera, renderer.vertices, random)) for camera in random_cameras(random)]
+    line = random.uniform(0.3, 1) * drawn
+    tiles = [Tile.from_square(_outlined(r, line) if drawn else r.rgba, r.camera) for r in renders]
+    depths = np.stack([(render.depth, _last_depth(renderer, render)) for render in renders])
+    points = _probes(renders, depths, random)
+    return Shoot(tiles, depths, points, _enclosed(renderer, points, random))
+
+
+def random_light(random: Generator) -> Light:
+    lamp = random.normal((0, 0.8, 0.3), (0.8, 0.5, 0.8))
+    strength = random.uniform(0.1, 0.9) * (random.random() < 0.5) + 1e-3
+    x, y, z = lamp / np.linalg.norm(lamp) * strength
+    sky = random.uniform(0.6, 1) - strength / 2
+    gloss = random.uniform(0.05, 0.5) * (random.random() < 0.4)
+    return Light(sky, sky * random.uniform(0, 0.5), random.uniform(0.5, 1), (x, y, z), gloss, rays=30_000)
+
+
+def random_cameras(random: Generator) -> list[Camera]:
+    """What users bring: level drawings with long lenses, pictures from above with ordinary ones, and the rest."""
+    kind = random.choice(4, p=[0.28, 0.14, 0.42, 0.16])
+    elevation = [0, 0, random.uniform(15, 35), random.uniform(-25, 55)][kind]
+    fov = [random.uniform(4, 14), random.uniform(20, 55), random.uniform(38, 55), random.uniform(6, 55)][kind]
+    distance = random.uniform(0.62, 0.8) / np.tan(np.radians(fov) / 2)
+    start = 0 if random.random() < 0.7 else random.uniform(0, 360)
+    between = random.choice(4, 2, replace=False) * 90 + (45 if random.random() < 0.5 else random.uniform(15, 75, 2))
+    azimuths = start + np.r_[0, 90, 180, 270, between]
+    elevations = np.full(6, float(elevation))
+    if random.random() < 0.12:
+        azimuths, elevations = azimuths + random.normal(0, 12, 6), elevations + random.normal(0, 18, 6)
+    if random.random() < 0.1:
+        elevations[5] = random.uniform(-90, 90)
+    angles = zip(azimuths, elevations.clip(-90, 90), strict=True)
+    return [Camera.orbit(azimuth, tilt, distance, fov, SIZE) for azimuth, tilt in angles]
+
+
+def _cropped(camera: Camera, vertices: np.ndarray, random: Generator) -> Camera:
+    """The tile's camera; now and then it cuts one side of the object off, as a picture's frame may."""
+    pixels, _ = camera.project(vertices)
+    low, high = pixels.min(axis=0), pixels.max(axis=0)
+    side = (high - low).max() * MARGIN * random.uniform(0.99, 1.02)
+    corner = (low + high - side) / 2
+    if random.random() < 0.06:
+        axis = random.integers(2)
+        cut = (high - low)[axis] * random.uniform(0.02, 0.15)
+        corner[axis] = low[axis] + cut if random.random() < 0.5 else high[axis] - cut - side
+    return camera.cropped((corner[0], corner[1], corner[0] + side, corner[1] + side), SIZE, SIZE)
+
+
+def _outlined(render: Render, strength: float) -> np.ndarray:
+    """The picture with dark lines on its outline and wherever the depth jumps."""
+    lines = np.abs(ndimage.laplace(render.depth)) > 0.04
+    rgba = render.rgba.copy()
+    rgba[lines, :3] = rgba[lines, :3] * (1 - strength)
+    return rgba
+
+
+def _last_depth(renderer: MeshRenderer, render: Render) -> np.ndarray:
+    """(SIZE, SIZE) where each ray leaves the object for good, found by looking back along it."""
+    covered, camera = render.depth > 0, render.camera
+    rays, beyond = camera.rays()[covered], camera.distance + 1
+    hits = renderer.cast(camera.position + beyond * rays, -rays)
+    last, depths = render.depth.copy(), render.depth[covered]
+    depths[hits.found] = beyond - hits.depth
+    last[covered] = depths
+    return last
+
+
+def _probes(renders: list[Render], depths: np.ndarray, random: Generator) -> np.ndarray:
+    """Points scattered about the visible surfaces, from very near to anywhere."""
+    surface = [np.zeros((1, 3))]
+    for render, ends in zip(renders, depths, strict=True):
+        rows, columns = (index[::5] for index in ends[0].nonzero())
+        rays = render.camera.rays(np.column_stack([columns, rows]) + 0.5)
+        surface += [render.camera.position + rays * end[rows, columns, None] for end in ends]
+    points = np.concatenate(surface)
+    spread = random.choice([0.006, 0.018, 0.05, 0.25], (POINTS, 1), p=[0.25, 0.3, 0.27, 0.18])
+    return (points[random.integers(len(points), size=POINTS)] + spread * random.normal(size=(POINTS, 3))).astype("f4")
+
+
+def _enclosed(renderer: MeshRenderer, points: np.ndarray, random: Generator) -> np.ndarray:
+    """Whether no ray escapes from each point. Unlike counting crossings, this suits meshes that overlap or are open."""
+    diagonals = np.array([[x, y, z] for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)])
+    inside = np.ones(len(points), bool)
+    for direction in np.r_[np.eye(3), -np.eye(3), diagonals]:
+        left = points[inside]
+        inside[inside] = renderer.blocked(left, direction + random.normal(0, 0.1, left.shape))
+    return inside
