@@ -24,6 +24,7 @@ class Cutout:
     picture_size: tuple[int, int]
     name: str
     cut_sides: frozenset[int] = frozenset()  # where the picture's frame cuts the object off
+    backdrop: np.ndarray | None = None  # (3,) the colour that was keyed out, if one was
 
     @property
     def size(self) -> tuple[int, int]:

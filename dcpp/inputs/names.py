@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from dcpp.errors import InputError
 
@@ -17,11 +18,15 @@ _ELEVATION = re.compile(rf"(?<![a-z])(?:el|elev|elevation)[ _=]?{_NUMBER}")
 _SMALLEST_STEP = 5  # numbers that lie closer are serial numbers
 
 
-def angles_from_names(paths: Sequence[Path]) -> list[tuple[float | None, float | None]] | None:
-    """Each file's azimuth and elevation, or None unless every name tells its view.
+class Named(NamedTuple):
+    """What a name says, in degrees."""
 
-    An azimuth of None is a side view whose name leaves open which side. An elevation of None was not named.
-    """
+    azimuth: float | None  # None for a side view whose name leaves open which side
+    elevation: float | None
+
+
+def angles_from_names(paths: Sequence[Path]) -> list[Named] | None:
+    """Each file's angles, or None unless every name tells its view."""
     stems = [path.stem for path in paths]
     words = [_words(stem) for stem in stems]
     shared = set.intersection(*words) if len(paths) > 1 else set()  # "left_shoe_front", "left_shoe_back"
@@ -29,8 +34,10 @@ def angles_from_names(paths: Sequence[Path]) -> list[tuple[float | None, float |
     angles = [each for each in named if each is not None]
     if len(angles) < len(paths):
         return _numbered(stems)
+    if len(paths) == 1 and (len(words[0] & {*_WORDS, *_SIDES}) > 1 or words[0] & _POLES.keys()):
+        return None  # "front_side_back" is a sheet, and "top_hat" a hat
     for (one, mine), (other, theirs) in itertools.combinations(zip(paths, angles, strict=True), 2):
-        if mine == theirs and mine[0] is not None:
+        if mine == theirs and mine.azimuth is not None:
             raise InputError(f"{one} and {other} are named as the same view. Give each its angle with --azimuths.")
     return angles
 
@@ -40,25 +47,25 @@ def _words(stem: str) -> set[str]:
     return {re.sub(r"(?<=.)(view|side)$", "", word) for word in words}
 
 
-def _named(stem: str, telling: set[str], words: set[str]) -> tuple[float | None, float | None] | None:
+def _named(stem: str, telling: set[str], words: set[str]) -> Named | None:
     stated = _ELEVATION.search(stem)
-    elevation = float(stated[1]) if stated else None
+    elevation = float(stated[1]) if stated and abs(float(stated[1])) <= 90 else None
     if tagged := _AZIMUTH.search(stem) or _DEGREES.search(_ELEVATION.sub("", stem)):
-        return float(tagged[1]) % 360, elevation
+        return Named(float(tagged[1]) % 360, elevation)
     if words & {"quarter", "quarters", "threequarter"} and len(words & _WORDS.keys()) < 2:
         return None
     found = sorted({_WORDS[word] for word in telling & _WORDS.keys()})
     poles = [_POLES[word] for word in telling & _POLES.keys()]
     if poles:
-        return (0.0, poles[0]) if len(poles) == 1 and not found else None
+        return Named(0.0, poles[0]) if len(poles) == 1 and not found else None
     if len(found) == 1:
-        return found[0], elevation
+        return Named(found[0], elevation)
     if len(found) == 2 and found[1] - found[0] != 180:  # "front_left"
-        return (315.0 if found == [0, 270] else sum(found) / 2), elevation
-    return (None, elevation) if not found and telling & _SIDES else None
+        return Named(315.0 if found == [0, 270] else sum(found) / 2, elevation)
+    return Named(None, elevation) if not found and telling & _SIDES else None
 
 
-def _numbered(stems: Sequence[str]) -> list[tuple[float | None, float | None]] | None:
+def _numbered(stems: Sequence[str]) -> list[Named] | None:
     """Names that differ only in one number, if those numbers are round, well apart and go some way round."""
     parts = [re.split(r"((?:(?<![^\W_])-)?\d+(?:\.5)?)", stem.casefold()) for stem in stems]
     if len({len(each) for each in parts}) > 1:
@@ -75,4 +82,4 @@ def _numbered(stems: Sequence[str]) -> list[tuple[float | None, float | None]] |
     counter = any(len(text.lstrip("-").partition(".")[0]) > 3 for text in texts)  # IMG_0090
     if counter or min(steps) < _SMALLEST_STEP or max(steps) > 315 or not (round_ or even):
         return None
-    return [(number % 360, None) for number in numbers]
+    return [Named(number % 360, None) for number in numbers]

@@ -1,5 +1,6 @@
 """From picture files and the user's options to views."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,11 +9,13 @@ from typing import TypeVar
 from dcpp.errors import InputError
 from dcpp.geometry.camera import Camera
 from dcpp.geometry.view import View
-from dcpp.inputs.cutting import Source, cut_out, object_side
+from dcpp.inputs.cutout import Cutout
+from dcpp.inputs.cutting import Cutter, Source, object_side
 from dcpp.inputs.framing import FAR, Angles, frame
+from dcpp.inputs.layouts import Layouts
 from dcpp.inputs.margins import with_margins
-from dcpp.inputs.names import angles_from_names
-from dcpp.inputs.pictures import list_pictures, read_fov
+from dcpp.inputs.names import Named, angles_from_names
+from dcpp.inputs.pictures import MAX_VIEWS, list_pictures, read_fov
 from dcpp.inputs.posing import Posing
 from dcpp.inputs.transforms import read_cameras
 
@@ -36,40 +39,119 @@ def read_inputs(images: Sequence[Path], posing: Posing) -> PosedInputs:
     if posing.cameras is not None:
         posed = read_cameras(Path(posing.cameras), sources)
         return PosedInputs(posed.views, True, posed.notes)
-    count, notes = len(sources), []
-    if posing.azimuths:
-        azimuths = _one_each(posing.azimuths, count, "--azimuths", shared=False)
-    elif named := angles_from_names([source.path for source in sources]):
-        azimuths = [90.0 if azimuth is None else azimuth for azimuth, _ in named]
-        notes.append("Azimuths from the file names: " + ", ".join(f"{azimuth:g}" for azimuth in azimuths))
-    elif count == 1:
-        azimuths = [0.0]
-    else:
-        raise InputError("The pictures' angles are unknown. Give one for each with --azimuths, such as 0 180.")
-    elevations = _one_each(posing.elevations or [0.0], count, "--elevations")
-    cutouts = [cut_out(source, object_side(count), posing.exact)[0] for source in sources]
+    named = None if posing.azimuths else angles_from_names([source.path for source in sources])
+    sheet = len(sources) == 1 and not posing.exact and not named and len(posing.azimuths or ()) != 1
+    if not sheet:
+        _check_counts(posing, len(sources))
+    cutouts, notes = _cutouts(sources, posing.exact, sheet)
+    _check_counts(posing, len(cutouts))
+    azimuths = posing.azimuths or _found_azimuths(cutouts, named, notes)
+    elevations = _elevations(posing, named, len(cutouts), notes)
     if posing.exact and posing.distance and posing.fov:
         views = [
             cutout.seen_by(Camera.orbit(azimuth, elevation, posing.distance, posing.fov, *cutout.picture_size))
             for cutout, azimuth, elevation in zip(cutouts, azimuths, elevations, strict=True)
         ]
         return PosedInputs(views, True, notes)
-    fovs = [posing.fov or read_fov(source.path) for source in sources]
+    fovs = _lenses(posing, sources, len(cutouts), notes)
     angles = [Angles(*each) for each in zip(azimuths, elevations, fovs, strict=True)]
-    return PosedInputs(frame(with_margins(cutouts), angles, posing.distance or FAR), False, notes)
+    if any(cutout.backdrop is not None for cutout in cutouts):
+        from dcpp.inputs.holes import without_false_holes
+
+        cutouts = without_false_holes(cutouts, angles)
+    return PosedInputs(frame(cutouts, angles, posing.distance or FAR), False, notes)
 
 
 def _sources(paths: Sequence[Path], posing: Posing) -> list[Source]:
     count = len(paths)
     masks = _one_each(list_pictures(posing.masks), count, "--masks", shared=False) if posing.masks else [None] * count
-    boxes = _one_each([tuple(box) for box in posing.boxes], count, "--box") if posing.boxes else [None] * count
+    boxes = _one_each([(a, b, c, d) for a, b, c, d in posing.boxes], count, "--box") if posing.boxes else [None] * count
     return [Source(*each) for each in zip(paths, masks, boxes, strict=True)]
+
+
+def _cutouts(sources: Sequence[Source], exact: bool, sheet: bool) -> tuple[list[Cutout], list[str]]:
+    """One for each picture or, where the only picture may be a ``sheet``, for each view on it."""
+    side = object_side(len(sources))
+    cutter = Cutter(2 * side if sheet else side, whole_frame=exact)
+    cutouts = [cutter.cut_out(source) for source in sources]
+    if exact:
+        return cutouts, cutter.notes
+    from dcpp.inputs.sheets import figures
+
+    found = [
+        figure
+        for cutout, source in zip(cutouts, sources, strict=True)
+        for figure in (figures(cutout, split=sheet) if sheet or source.mask is None else [cutout])
+    ]
+    if len(found) > MAX_VIEWS:
+        raise InputError(f"{sources[0].path} shows {len(found)} views, and the limit is {MAX_VIEWS}. Crop some away.")
+    split = [f"{sources[0].path.name} is a sheet of {len(found)} views."] if len(found) > len(sources) else []
+    found = [figure.reduced(max(figure.size) / (1.1 * side)) for figure in found]
+    return with_margins(found), [*cutter.notes, *split]
+
+
+def _check_counts(posing: Posing, count: int) -> None:
+    if posing.azimuths:
+        _one_each(posing.azimuths, count, "--azimuths", shared=False)
+    _one_each(posing.elevations or [0], count, "--elevations")
+
+
+def _found_azimuths(cutouts: Sequence[Cutout], named: Sequence[Named] | None, notes: list[str]) -> list[float]:
+    if named:
+        azimuths, origin = _with_sides(cutouts, [each.azimuth for each in named]), "from the file names"
+    elif len(cutouts) == 1:
+        return [0.0]
+    elif (usual := Layouts(cutouts).usual()) is not None:
+        azimuths, origin = usual, "guessed from the pictures (--azimuths corrects them)"
+    else:
+        names = ", ".join(cutout.name for cutout in cutouts[:4]) + " ..." * (len(cutouts) > 4)
+        raise InputError(
+            f"The angles of {len(cutouts)} views ({names}) are not clear from their names or outlines. "
+            "Give one for each with --azimuths: 0 is the front, 90 faces the picture's left, 180 is the back."
+        )
+    notes.append(f"Azimuths {origin}: {_listed(cutouts, azimuths)}.")
+    return azimuths
+
+
+def _with_sides(cutouts: Sequence[Cutout], azimuths: Sequence[float | None]) -> list[float]:
+    """A view named only "side" gets the side that its colours fit, or else the first one free."""
+    free = [side for side in (90.0, 270.0) if side not in azimuths]
+    options = [
+        [next(sides) if azimuth is None else azimuth for azimuth in azimuths]
+        for sides in map(iter, itertools.permutations(free, azimuths.count(None)))
+    ]
+    if not options:
+        raise InputError("More than two files are named as side views. Give each file its angle with --azimuths.")
+    return (Layouts(cutouts).best(options) if len(options) > 1 else None) or options[0]
+
+
+def _elevations(posing: Posing, named: Sequence[Named] | None, count: int, notes: list[str]) -> list[float]:
+    if posing.elevations or not any(each.elevation for each in named or ()):
+        return _one_each(posing.elevations or [0.0], count, "--elevations")
+    elevations = [each.elevation or 0.0 for each in named or ()]
+    notes.append(f"Elevations from the file names: {', '.join(f'{each:g}' for each in elevations)}.")
+    return elevations
+
+
+def _lenses(posing: Posing, sources: Sequence[Source], count: int, notes: list[str]) -> list[float | None]:
+    fovs = [posing.fov] * count
+    if posing.fov is None and count == len(sources):
+        fovs = [read_fov(source.path) for source in sources]
+        if known := sorted({round(fov) for fov in fovs if fov}):
+            notes.append(f"Field of view from EXIF: {', '.join(map(str, known))} degrees.")
+    if posing.distance and all(fovs):
+        notes.append("--distance is not used: with a known lens it needs both --fov and --elevations.")
+    return fovs
+
+
+def _listed(cutouts: Sequence[Cutout], angles: Sequence[float]) -> str:
+    return ", ".join(f"{cutout.name} at {angle:g}" for cutout, angle in zip(cutouts, angles, strict=True))
 
 
 def _one_each(values: Sequence[Item], count: int, option: str, shared: bool = True) -> list[Item]:
     if len(values) == count or (shared and len(values) == 1):
         return list(values) * (count // len(values))
     raise InputError(
-        f"{option} has {len(values)} value{'s' * (len(values) > 1)} for {count} picture{'s' * (count > 1)}. "
+        f"{option} has {len(values)} value{'s' * (len(values) > 1)} for {count} view{'s' * (count > 1)}. "
         f"Give one for each{', or one for all' * shared}."
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from dcpp.errors import InputError
 from dcpp.geometry.view import View
-from dcpp.inputs.cutting import Source, cut_out, object_side
+from dcpp.inputs.cutting import Cutter, Source, object_side
 from dcpp.inputs.frames import Frame, read_frames
 from dcpp.inputs.pictures import MAX_VIEWS, check_header
 from dcpp.inputs.upright import turn_to_y, up_direction
@@ -73,17 +73,16 @@ def _posed(
         rotation = turn_to_y(up)
         shown = ", ".join(f"{value + 0:g}" for value in up.round(2))
         notes = [*notes, f"Up in {path} is ({shown}). The result is turned so that Y is up."]
-    views = []
+    views, cutter = [], Cutter(object_side(len(sources)), whole_frame=True)
     for source, frame in zip(sources, chosen, strict=True):
-        cutout, note = cut_out(source, object_side(len(sources)), whole_frame=True)
+        cutout = cutter.cut_out(source)
         view = cutout.seen_by(frame.camera(cutout.picture_size).moved(rotation))
         if any(frame.distortion):
             from dcpp.inputs.distortion import undistorted
 
             view = undistorted(view, frame.distortion)
         views.append(view)
-        notes = [*notes, note] if note and note not in notes else notes
-    return PosedFolder(views, rotation, notes)
+    return PosedFolder(views, rotation, [*notes, *cutter.notes])
 
 
 def _entry_for(picture: Path, inputs: Sequence[Frame], frames: Sequence[Frame]) -> Frame | None:

@@ -1,0 +1,43 @@
+"""Paint of the backdrop's colour looks like a hole, but a hole is also seen from the other side."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from dcpp.inputs.cutout import Cutout, bounds_of
+from dcpp.inputs.framing import Angles
+
+_TOLERANCE = 3.0  # degrees from exactly opposite
+_COVERED = 0.98  # of a hole, by the opposite outline
+
+
+def without_false_holes(cutouts: Sequence[Cutout], angles: Sequence[Angles]) -> list[Cutout]:
+    """Closes the holes of keyed cut-outs through which the opposite view does not see."""
+    mended = list(cutouts)
+    for index, at in enumerate(angles):
+        for other, there in zip(cutouts, angles, strict=True):
+            off = max(abs((at.azimuth - there.azimuth) % 360 - 180), abs(at.elevation + there.elevation))
+            if off <= _TOLERANCE and mended[index].backdrop is not None:
+                mended[index] = _closed(mended[index], other)
+    return mended
+
+
+def _closed(cutout: Cutout, opposite: Cutout) -> Cutout:
+    solid = cutout.solid
+    labels, count = ndimage.label(np.pad(~solid, 1, constant_values=True))
+    if count == 1 or cutout.cut_sides or opposite.cut_sides:
+        return cutout
+    labels = labels[1:-1, 1:-1]
+    left, top, right, bottom = bounds_of(solid)
+    behind = Image.fromarray(opposite.solid).crop(bounds_of(opposite.solid)).resize((right - left, bottom - top))
+    covered = np.bincount(labels[top:bottom, left:right][np.asarray(behind)[:, ::-1]], minlength=count + 1)
+    painted = (covered >= _COVERED * np.bincount(labels.ravel(), minlength=count + 1))[labels] & (labels > 1)
+    painted = ndimage.maximum_filter(painted, 3)
+    rgba = cutout.rgba.copy()
+    alpha = rgba[painted, 3:] / 255
+    rgba[painted, :3] = (alpha * rgba[painted, :3] + (1 - alpha) * cutout.backdrop).round()
+    rgba[painted, 3] = 255
+    return replace(cutout, rgba=rgba)
