@@ -50,7 +50,7 @@ class Field:
 
     def _checked_item(self, value: Any) -> Any:
         accepted, called = _KINDS[self.item]
-        if not isinstance(value, accepted) or (isinstance(value, float) and not math.isfinite(value)):
+        if not isinstance(value, accepted) or (self.item is float and not math.isfinite(value)):
             raise InputError(f"{self.flag} must be {called}, not {value!r}.")
         (low, high), choices = self.option.limits, self.option.choices
         if self.item in (int, float) and not low <= value <= high:
@@ -127,7 +127,7 @@ class ViewOptions(Options):
     ] = None
     target_elevations: Annotated[
         Sequence[float] | None,
-        Option("The views' elevations: one for all, or one each. Default: the inputs' median.", "DEG", (-90, 90)),
+        Option("The views' elevations: one for all, or one each. Default: the inputs' median, or 0.", "DEG", (-90, 90)),
     ] = None
     size: Annotated[int, Option("The side of each view, in pixels.", "PX", (16, 4096))] = 512
 

@@ -1,6 +1,7 @@
 """How a run says what it is doing."""
 
 import time
+from collections.abc import Iterable
 
 
 class Progress:
@@ -13,6 +14,9 @@ class Progress:
         """Something that the user should know, such as the angles that were assumed."""
 
 
+SILENT = Progress()
+
+
 class Stopwatch:
     """Announces each stage, and keeps its wall time."""
 
@@ -23,6 +27,10 @@ class Stopwatch:
     def stage(self, name: str) -> None:
         self._starts.append((name, time.perf_counter()))
         self._progress.stage(name)
+
+    def notes(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            self._progress.note(text)
 
     def seconds(self) -> dict[str, float]:
         """By stage; the last one counts until now."""

@@ -9,6 +9,9 @@ import typer
 from dcpp import __version__
 from dcpp.cli.command import add_command
 from dcpp.cli.eval import evaluate
+from dcpp.cli.generate import generate
+from dcpp.cli.mesh import mesh
+from dcpp.cli.render import render
 from dcpp.cli.terminal import answer, say
 from dcpp.errors import DcppError, InputError
 
@@ -16,7 +19,10 @@ INTERRUPTED = 130  # what typer makes of Ctrl-C
 OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "bad_alloc")  # how torch words it, in a RuntimeError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
+add_command(app, "generate", generate)
+add_command(app, "mesh", mesh)
 add_command(app, "eval", evaluate)
+add_command(app, "render", render)
 
 
 @app.callback(invoke_without_command=True)

@@ -10,6 +10,13 @@ from typer.core import TyperCommand
 
 from dcpp.options import Field, Options
 
+OutputFolder = Annotated[
+    Path | None,
+    typer.Option(
+        "-o", "--output", metavar="DIR", help="Where the result goes. Default: a new folder, named after the input."
+    ),
+]
+
 
 def add_command(app: typer.Typer, name: str, function: Callable[..., None]) -> None:
     """A parameter whose type is an ``Options`` record becomes one option per field. The rest are typer's own."""
@@ -26,8 +33,9 @@ def add_command(app: typer.Typer, name: str, function: Callable[..., None]) -> N
             values[key] = record(**{field.name: values.pop(field.name) for field in fields[key]})
         function(**values)
 
-    flat = [p.replace(kind=p.KEYWORD_ONLY) for key, p in parameters.items() if key not in records]
-    flat += [_parameter(field) for group in fields.values() for field in group]
+    flat: list[inspect.Parameter] = []
+    for key, parameter in parameters.items():
+        flat += map(_parameter, fields[key]) if key in records else [parameter.replace(kind=parameter.KEYWORD_ONLY)]
     run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     app.command(name, cls=ListCommand, help=inspect.getdoc(function))(run)

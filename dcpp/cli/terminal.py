@@ -5,15 +5,18 @@ import re
 from rich.console import Console
 
 from dcpp.progress import Progress
+from dcpp.result import Result
 
 STAGES = {
     "read": "Reading the inputs",
     "load": "Loading the libraries",
     "lift": "Lifting the inputs to a shape",
     "fit": "Fitting the surface",
+    "extract": "Extracting the mesh",
     "views": "Rendering the views",
     "video": "Rendering the video",
-    "mesh": "Making the mesh",
+    "texture": "Baking the texture",
+    "compare": "Comparing the result with the inputs",
 }
 
 
@@ -34,6 +37,13 @@ def say(text: str, style: str | None = None) -> None:
 def answer(text: object) -> None:
     """The result, such as the path of what was written: standard output."""
     print(printable(str(text)))
+
+
+def show_agreement(result: Result) -> None:
+    for each in result.inputs:
+        say(f"  {each.name}: " + ", ".join(f"{label} {value}" for label, value in each.figures.items()))
+    for warning in result.warnings:
+        say(f"Warning: {warning}", "yellow")
 
 
 class TerminalProgress(Progress):

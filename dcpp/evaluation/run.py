@@ -8,14 +8,13 @@ from dcpp.errors import InputError
 from dcpp.evaluation.protocol import PUBLISHED_ELEVATION, Case
 from dcpp.evaluation.report import Outcome, Report
 from dcpp.options import EvalOptions, ModelOptions
-from dcpp.progress import Progress
+from dcpp.progress import SILENT, Progress
 
 
 def evaluate(
-    options: EvalOptions | None = None, *, model: ModelOptions | None = None, progress: Progress | None = None
+    options: EvalOptions = EvalOptions(), *, model: ModelOptions = ModelOptions(), progress: Progress = SILENT
 ) -> Report:
     """Scores the model on Google Scanned Objects, for every number of inputs at every elevation."""
-    options, model, progress = options or EvalOptions(), model or ModelOptions(), progress or Progress()
     scans = find_scans(options.root)[: options.limit] if options.root else cached_scans(options.limit, progress.stage)
     if any(scan.published for scan in scans) and set(options.elevations) != {PUBLISHED_ELEVATION}:
         raise InputError(

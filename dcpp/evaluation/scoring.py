@@ -21,7 +21,7 @@ from dcpp.geometry.view import View
 from dcpp.inputs.pictures import read_rgba
 from dcpp.options import MeshOptions, ModelOptions
 from dcpp.predict import predict_surface
-from dcpp.progress import Progress
+from dcpp.progress import SILENT
 from dcpp.surface.extract import extract_mesh
 from dcpp.surface.hints import render_hint
 from dcpp.surface.paint import Painter
@@ -67,7 +67,7 @@ def score_object(
     outcomes = []
     for case in cases:
         inputs = [truth.views[index] for index in case.inputs]
-        surface = predict_surface(inputs, model, Progress().stage)
+        surface = predict_surface(inputs, model, SILENT.stage)
         painter = Painter(surface, inputs)
         made = {target: on_white(render_hint(painter, truth.views[target].camera).rgba) for target in case.targets}
         by_view = {target: scores(rgb, lpips.features(rgb) if lpips else [], target) for target, rgb in made.items()}

@@ -1,0 +1,24 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+import dcpp
+from dcpp.cli.terminal import TerminalProgress, answer, show_agreement
+from dcpp.options import MeshOptions
+
+
+def mesh(
+    folder: Annotated[
+        Path,
+        Argument(
+            metavar="DIR", help="A result of dcpp generate, or any folder with a transforms.json and its pictures."
+        ),
+    ],
+    options: MeshOptions,
+) -> None:
+    """Write a textured mesh into a folder of posed pictures."""
+    result = dcpp.mesh(folder, options, progress=TerminalProgress())
+    show_agreement(result)
+    for path in result.meshes:
+        answer(path)
