@@ -55,7 +55,7 @@ def test_a_texel_on_a_shared_edge_goes_to_one_triangle():
 @pytest.mark.parametrize(("shape", "use"), [(snowman, 0.45), (spiral_ramp, 0.4), (rough_ball, 0.15)])
 def test_the_atlas_neither_overlaps_nor_mirrors(shape, use):
     mesh = extract_mesh(surface_of(shape), 3000)
-    uv, uv_faces = unwrap(np.asarray(mesh.vertices), np.asarray(mesh.faces))
+    uv, uv_faces = unwrap(np.asarray(mesh.vertices), np.asarray(mesh.faces), 512)
     assert 0 < uv.min() < uv.max() < 1
     areas = signed_areas(uv[uv_faces])
     assert areas.min() > 0
@@ -71,7 +71,7 @@ def test_a_face_without_area_stretches_nothing():
     (a, b, c), middle = box.faces[0], len(box.vertices)
     vertices = np.vstack([box.vertices, box.vertices[[a, b]].mean(axis=0)])
     faces = np.vstack([box.faces[1:], [[a, middle, c], [middle, b, c], [a, b, middle]]])
-    uv, uv_faces = unwrap(vertices, faces)
+    uv, uv_faces = unwrap(vertices, faces, 512)
     areas = signed_areas(uv[uv_faces])
     np.testing.assert_allclose(areas[:11], areas[11:13].sum(), rtol=0.03)
     assert 0 < areas[-1] < 1e-4
@@ -85,6 +85,13 @@ def test_every_point_has_its_colour_also_on_seams_and_in_mip_maps(level, toleran
     points, uv = weights @ mesh.vertices[mesh.faces], weights @ mesh.uv[mesh.uv_faces]
     errors = np.abs(read(texture, uv.reshape(-1, 2)) - colour_at(points.reshape(-1, 3))).max(axis=1)
     assert np.quantile(errors, 0.999 if level == 2 else 1) < tolerance
+
+
+def test_charts_do_not_bleed_into_each_other_in_a_tiny_texture():
+    surface = surface_of(snowman)
+    mesh = textured_mesh(extract_mesh(surface, 1000), FormulaPainter(surface), 64)
+    colours = read(mesh.texture, mesh.uv[mesh.uv_faces.ravel()])
+    np.testing.assert_allclose(colours, colour_at(mesh.vertices[mesh.faces.ravel()]), atol=20)
 
 
 def test_vertices_have_their_colours_and_unit_outward_normals():

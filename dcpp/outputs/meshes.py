@@ -50,7 +50,9 @@ def _write_glb(path: Path, mesh: TexturedMesh) -> None:
         visual=TextureVisuals(mesh.uv, material),
         process=False,
     )
-    path.write_bytes(trimesh.exchange.gltf.export_glb(trimesh.Scene({"mesh": split}), include_normals=True))
+    scene = trimesh.Scene()
+    scene.add_geometry(split, node_name="mesh", geom_name="mesh")
+    path.write_bytes(trimesh.exchange.gltf.export_glb(scene, include_normals=True))
 
 
 def _write_obj(path: Path, mesh: TexturedMesh) -> None:

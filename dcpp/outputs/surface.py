@@ -20,7 +20,7 @@ def write_surface(path: Path, surface: Surface) -> None:
 
 def read_surface(path: Path, device: str = "cpu") -> Surface:
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             surface = Surface.from_arrays(dict(archive), device)
         for grid in (surface.distance, surface.doubt):
             shaped = grid.values.ndim == 3 and min(grid.shape) > 1 and grid.origin.shape == (3,)

@@ -16,9 +16,10 @@ from PIL import Image
 from dcpp.errors import DcppError
 
 FPS = 24
+# The colour matrix is BT.601, which is also what players that ignore the tag assume for a small video
 ENCODING = (
-    "-vf scale=out_color_matrix=bt709:flags=accurate_rnd -pix_fmt yuv420p -c:v libx264 -preset veryfast -crf 18 "
-    "-colorspace bt709 -color_primaries bt709 -color_trc iec61966-2-1 -movflags +faststart -f mp4"
+    "-vf scale=out_color_matrix=bt601:flags=accurate_rnd -pix_fmt yuv420p -c:v libx264 -preset veryfast -crf 18 "
+    "-color_range tv -colorspace smpte170m -color_primaries bt709 -color_trc iec61966-2-1 -movflags +faststart -f mp4"
 )
 
 

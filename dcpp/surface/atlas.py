@@ -30,7 +30,7 @@ PADDING = 2  # in cells, which leaves about a hundredth of the atlas's side betw
 MARGIN = 0.004  # of the side: a texture repeats, so its opposite borders are neighbours too
 
 
-def unwrap(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def unwrap(vertices: np.ndarray, faces: np.ndarray, texture_size: int) -> tuple[np.ndarray, np.ndarray]:
     """Places (U, 2) in the unit square, and the faces (F, 3) as indices into them, for a closed manifold mesh."""
     vectors = face_vectors(vertices, faces)
     areas, beyond = np.linalg.norm(vectors, axis=1), neighbours(faces)
@@ -41,7 +41,9 @@ def unwrap(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndar
     corners[slivers], direction[slivers] = np.eye(3), -1 - slivers
     chart = _without_overlaps(3 * corners, direction, beyond)
     _, first, uv_faces = np.unique(chart[:, None] * len(vertices) + faces, return_index=True, return_inverse=True)
-    return _packed(corners.reshape(-1, 3)[first, :2], uv_faces, chart), uv_faces
+    widening = max(1, CELLS / texture_size)  # in a small texture, gaps must still span a few texels
+    uv = _packed(corners.reshape(-1, 3)[first, :2], uv_faces, chart, round(PADDING * widening))
+    return uv + (1 - 2 * uv) * MARGIN * widening, uv_faces
 
 
 def _charts(label: np.ndarray, beyond: np.ndarray) -> np.ndarray:
@@ -86,13 +88,13 @@ def _without_overlaps(corners: np.ndarray, direction: np.ndarray, beyond: np.nda
         label[np.where(height[one] < height[other], one, other)] += len(FRAMES)
 
 
-def _packed(flat: np.ndarray, uv_faces: np.ndarray, chart: np.ndarray) -> np.ndarray:
+def _packed(flat: np.ndarray, uv_faces: np.ndarray, chart: np.ndarray, padding: int) -> np.ndarray:
     atlas, options = xatlas.Atlas(), xatlas.PackOptions()
     atlas.add_uv_mesh(flat.astype(np.float32), uv_faces.astype(np.uint32), chart.astype(np.uint32)[:, None])
-    options.texels_per_unit, options.padding = 1.0, PADDING
+    options.texels_per_unit, options.padding = 1.0, padding
     options.rotate_charts = options.rotate_charts_to_axis = False  # upright and unmirrored, for retouching
     atlas.generate(pack_options=options)
     source, _, placed = atlas.get_mesh(0)
     uv = np.empty_like(flat)
     uv[source] = placed
-    return MARGIN + (1 - 2 * MARGIN) * uv
+    return uv

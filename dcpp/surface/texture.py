@@ -33,7 +33,7 @@ def default_texture_size(mesh: trimesh.Trimesh, views: Sequence[View]) -> int:
 def textured_mesh(mesh: trimesh.Trimesh, painter: Painter, texture_size: int = 1024) -> TexturedMesh:
     """The closed ``mesh`` with a UV atlas, a texture ``texture_size`` texels square, and vertex colours."""
     vertices, faces = np.asarray(mesh.vertices), np.asarray(mesh.faces)
-    uv, uv_faces = unwrap(vertices, faces)
+    uv, uv_faces = unwrap(vertices, faces, texture_size)
     places = (uv * (1, -1) + (0, 1)) * texture_size  # columns and rows
     texture = _bake(vertices[faces], places[uv_faces], _seams(uv_faces), painter, texture_size)
     colours = _paint(painter, vertices)
