@@ -63,7 +63,7 @@ def generate(
             stages.write_meshes(out.staged, shape, mesh)
         run.stage("compare")
         agreement = stages.write_index(out, shape, posed.notes)
-        settings = {"posing": posing, "views": views, "mesh": mesh, "model": model}
+        settings: dict[str, Any] = {"posing": posing, "views": views, "mesh": mesh, "model": model}
         out.facts.update(
             dcpp=__version__,
             settings={name: options and asdict(options) for name, options in settings.items()},

@@ -27,7 +27,7 @@ def surface_belongs(path: Path, views: Sequence[View]) -> bool:
 def _fingerprint(views: Sequence[View]) -> bytes:
     digest = hashlib.sha256()
     for view in views:
-        digest.update(np.ascontiguousarray(view.rgba))
+        digest.update(np.ascontiguousarray(view.rgba).data)
         at = view.camera
         numbers = [*at.camera_to_world.ravel(), at.fx, at.fy, at.cx, at.cy, at.width, at.height]
         digest.update(" ".join(f"{number:z.7f}" for number in numbers).encode())

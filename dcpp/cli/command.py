@@ -46,7 +46,7 @@ def _parameter(field: Field) -> inspect.Parameter:
     flag = f"{field.flag}/--no-{field.flag[2:]}" if field.item is bool else field.flag
     metavar = "|".join(field.option.choices) or field.option.metavar
     option = typer.Option(flag, help=field.option.help, metavar=f"{metavar}..." if field.many else metavar)
-    annotation = Annotated[kind | None if field.default is None else kind, option]
+    annotation: Any = Annotated[kind | None if field.default is None else kind, option]
     return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=annotation)
 
 

@@ -42,7 +42,8 @@ class Lpips:
     def features(self, rgb: np.ndarray) -> list[Tensor]:
         """For (H, W, 3) in [0, 1]: each block's output as (pixels, channels), every pixel of length 1."""
         normalised = torch.tensor((rgb - MEAN) / DEVIATION, dtype=torch.float32, device=self._device)
-        values, features = normalised[None].permute(0, 3, 1, 2), []
+        values = normalised[None].permute(0, 3, 1, 2)
+        features: list[Tensor] = []
         for block in BLOCKS:
             values = functional.max_pool2d(values, 2) if features else values
             for layer in block:

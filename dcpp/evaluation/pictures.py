@@ -27,7 +27,7 @@ def ssim(a: np.ndarray, b: np.ndarray) -> float:
 
 def overlap(a: np.ndarray, b: np.ndarray) -> float:
     """Intersection over union of two boolean arrays; 0 if both are empty."""
-    return float(np.count_nonzero(a & b) / max(np.count_nonzero(a | b), 1))
+    return int(np.count_nonzero(a & b)) / max(int(np.count_nonzero(a | b)), 1)
 
 
 def outline_iou(a: np.ndarray, b: np.ndarray) -> float:

@@ -47,7 +47,7 @@ def read_truth(scan: Scan, elevation: float) -> Truth:
         View(rgba, camera, f"{scan.name} {i}") for i, (rgba, camera) in enumerate(zip(pictures, cameras, strict=True))
     ]
     meshes = [trimesh.Trimesh(part.vertices, part.faces, process=False) for part in parts or []]
-    return Truth(views, trimesh.util.concatenate(meshes) if meshes else None)
+    return Truth(views, sum(meshes[1:], meshes[0]) if meshes else None)
 
 
 def score_object(
