@@ -26,9 +26,22 @@ def published(tmp_path_factory):
     return folder
 
 
+class MeanDifference:
+    """Takes the place of LPIPS, which has its own tests and needs a download."""
+
+    def __init__(self, trunk, device):
+        self.features = np.copy
+
+    def distance(self, a, b):
+        return float(np.abs(a - b).mean())
+
+
 @pytest.fixture(scope="module")
 def report(published, quick):
-    return dcpp.evaluate(dcpp.EvalOptions(root=published.parent, views=[4], lpips=False), model=quick)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("dcpp.evaluation.lpips.fetch_trunk", dict)
+        patch.setattr("dcpp.evaluation.lpips.Lpips", MeanDifference)
+        return dcpp.evaluate(dcpp.EvalOptions(root=published.parent, views=[4]), model=quick)
 
 
 def test_inputs_and_targets_follow_the_protocol():
@@ -58,6 +71,9 @@ def test_the_model_beats_copying_the_nearest_input(report, published):
     by_hand = np.mean([-10 * np.log10(np.mean((views[a] - views[b]) ** 2)) for a, b in nearest.items()])
     assert result["nearest_input"]["psnr"] == pytest.approx(by_hand, abs=0.01)
     assert result["mean"]["psnr"] > by_hand + 3
+    difference = np.mean([np.abs(views[a] - views[b]) for a, b in nearest.items()])
+    assert result["nearest_input"]["lpips"] == pytest.approx(difference, rel=0.01)
+    assert 0 < result["mean"]["lpips"] < difference
     assert result["mean"]["psnr"] != result["odd_views"]["psnr"]
     assert result["mean"]["chamfer"] < 0.02
     assert result["mean"]["iou"] > 0.75
@@ -72,7 +88,7 @@ def test_the_command_prints_the_table_and_writes_json_and_a_sheet(cli, monkeypat
         words in out for words in ("published renders", "25.63", "nearest input", f"{result['mean']['fscore']:.3f}")
     )
     assert list(result["mean"]) == list(result["objects"]["bell"]) == KEYS
-    assert (result["mean"]["lpips"], result["renders"], result["views"]) == (None, "published", 4)
+    assert (result["renders"], result["views"], result["elevation"]) == ("published", 4, 30)
     assert np.asarray(Image.open(tmp_path / "scores/a.png")).std() > 20
 
 
@@ -95,7 +111,7 @@ def test_means_leave_out_objects_without_a_mesh_and_own_renders_are_labelled():
     report = Report([Outcome(name, Case(1, 0), False, row, row, row, None) for name, row in rows.items()], {})
     (result,) = report.results()
     assert (result["mean"]["psnr"], result["mean"]["chamfer"], result["objects"]["b"]["chamfer"]) == (25, 0.02, None)
-    assert result["renders"] == "own"
+    assert (result["renders"], result["mean"]["lpips"]) == ("own", None)
     assert "own renders" in report.table().title
 
 

@@ -81,10 +81,8 @@ def test_the_cameras_in_the_folder_fit_the_mesh_and_the_pictures(generated):
 
 
 def test_every_view_frames_the_whole_object(generated):
-    for path in generated.views:
-        left, top, right, bottom = Image.open(path).getchannel("A").getbbox()
-        assert min(left, top, 97 - right, 97 - bottom) >= 2
-        assert bottom - top > 0.8 * 97
+    boxes = np.array([Image.open(path).getchannel("A").getbbox() for path in generated.views])
+    assert 0.8 < np.abs(boxes - 97 / 2).max() / (97 / 2) < 0.95
 
 
 def test_the_video_turns_once_through_the_views(generated):
@@ -95,7 +93,7 @@ def test_the_video_turns_once_through_the_views(generated):
     for index, path in enumerate(generated.views):
         view = on_white(iio.imread(path))
         assert np.argmax([psnr(frame, view) for frame in frames]) == 6 * index
-    assert min(psnr(frame, frames[index - 1]) for index, frame in enumerate(frames)) > 20
+    assert all(psnr(frame, frames[i - 1]) > psnr(frame, frames[i - 3]) for i, frame in enumerate(frames))
 
 
 def test_the_record_tells_of_the_run(generated):
@@ -151,11 +149,12 @@ def test_mesh_fits_a_foreign_folder_once_and_again_when_a_picture_changes(tmp_pa
         assert dcpp.mesh(tmp_path, SMALL, model=quick, progress=log).warnings == []
     assert volume_iou(closed_mesh(tmp_path), objects.figure_mesh()) > 0.75
 
-    Image.fromarray(np.roll(views[1].rgba, 30, axis=1)).save(paths[1])
+    views[1].rgba[2:18, 10:86] = 255  # a hat that no other view shows
+    Image.fromarray(views[1].rgba).save(paths[1])
     result = dcpp.mesh(tmp_path, SMALL, model=quick, progress=logs[2])
     assert ["lift" in log.stages for log in logs] == [True, False, True]
     assert any("surface.npz does not belong" in note for note in logs[2].notes)
-    assert any(paths[1].name in warning for warning in result.warnings)
+    assert [warning.split()[0] for warning in result.warnings] == [paths[1].name]
 
 
 def test_a_surface_belongs_only_to_its_own_cameras(generated):
