@@ -1,8 +1,9 @@
-"""The pinhole camera, in the conventions of docs/conventions.md. Imports no torch, so that checks of input are quick."""
+"""The pinhole camera, in the conventions of docs/conventions.md. Imports no torch: checks of input need it."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeVar
 
@@ -122,3 +123,14 @@ def project(world_to_pixel: Array, points: Array) -> tuple[Array, Array]:
 def unproject(pixel_to_world: Array, pixels: Array) -> Array:
     """Ray directions (..., N, 3) through pixel positions (..., N, 2) under matrices (..., 3, 3)."""
     return pixels @ pixel_to_world[..., :2].mT + pixel_to_world[..., None, :, 2]
+
+
+def spread_out(cameras: Sequence[Camera], count: int) -> list[int]:
+    """The indices, ascending, of at most ``count`` cameras that look in directions as different as possible."""
+    forwards = np.stack([camera.forward for camera in cameras])
+    chosen = [0]
+    while len(chosen) < min(count, len(cameras)):
+        likeness = (forwards @ forwards[chosen].T).max(axis=1).round(6)
+        likeness[chosen] = np.inf
+        chosen.append(int(likeness.argmin()))
+    return sorted(chosen)

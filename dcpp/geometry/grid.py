@@ -53,6 +53,24 @@ class Grid:
         read = functional.grid_sample(volume, where[None, None, None], padding_mode="border", align_corners=True)
         return read.view(volume.shape[1], -1).T.reshape(points.shape[:-1] + self.values.shape[:-3])
 
+    def resampled(self, step: float) -> Grid:
+        """A scalar grid with another step, from the same origin and to at least the same end."""
+        values = self.values
+        for axis, count in enumerate(self.shape):
+            places = torch.arange(math.ceil((count - 1) * self.step / step - 1e-4) + 1, device=values.device)
+            places = (places * (step / self.step)).clamp(max=count - 1)
+            below = places.long().clamp(max=count - 2)
+            share = (places - below).view([-1 if i == axis else 1 for i in range(3)])
+            values = values.index_select(axis, below).lerp_(values.index_select(axis, below + 1), share)
+        return Grid(values, self.origin, step)
+
+    def splat(self, points: Tensor, amounts: Tensor) -> Tensor:
+        """(C, X, Y, Z) the sums of ``amounts`` (C, N), each added to the node nearest to its point (N, 3)."""
+        nodes = ((points - self.origin) / self.step).round().long().T
+        x, y, z = (index.clamp(0, count - 1) for index, count in zip(nodes, self.shape, strict=True))
+        totals = amounts.new_zeros(len(amounts), self.shape.numel())
+        return totals.index_add_(1, (x * self.shape[1] + y) * self.shape[2] + z, amounts).view(-1, *self.shape)
+
     def gradient(self, points: Tensor, reach: float = 1.0) -> Tensor:
         """(N, 3) the slope of a scalar grid at ``points`` (N, 3), from four values about ``reach`` steps away."""
         corners = points.new_tensor([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])

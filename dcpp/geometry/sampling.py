@@ -1,4 +1,6 @@
-"""Reading pictures between their pixels."""
+"""Reading pictures between their pixels, and blurring them."""
+
+import math
 
 import torch
 from torch import Tensor
@@ -24,3 +26,13 @@ def sample_stack(planes: Tensor, which: Tensor, x: Tensor, y: Tensor) -> Tensor:
     row = (y.clamp(0.5 / size, 1 - 0.5 / size) + which) * (2 / count) - 1
     where = torch.stack([2 * x - 1, row], dim=-1)
     return functional.grid_sample(strip, where[None], padding_mode="border", align_corners=False)[0]
+
+
+def blur_picture(planes: Tensor, sigma: float) -> Tensor:
+    """``planes`` (C, H, W) under a Gaussian of ``sigma`` pixels."""
+    radius = math.ceil(2.5 * sigma)
+    kernel = torch.arange(-radius, radius + 1, device=planes.device).div(sigma).square().div(-2).softmax(dim=0)
+    padded = functional.pad(planes[None], (radius,) * 4, mode="replicate")
+    for shape in ((-1, 1), (1, -1)):
+        padded = functional.conv2d(padded, kernel.view(shape).expand(len(planes), 1, -1, -1), groups=len(planes))
+    return padded[0]

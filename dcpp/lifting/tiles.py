@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import torch
@@ -48,6 +48,12 @@ class Tile:
         rows, columns = (np.arange(box[axis], box[axis] + side).clip(0, limit[axis] - 1) for axis in (1, 0))
         square = Image.fromarray(view.rgba[rows][:, columns]).resize((SIZE, SIZE), Image.Resampling.HAMMING)
         return cls.from_square(np.asarray(square), view.camera.cropped(box, SIZE, SIZE))
+
+    def mirrored(self) -> Tile:
+        """The tile of the object's mirror image in X."""
+        mirror, camera = np.diag([-1.0, 1, 1, 1]), self.camera
+        pose = mirror @ camera.camera_to_world @ mirror
+        return Tile(self.planes[..., ::-1], replace(camera, camera_to_world=pose, cx=SIZE - camera.cx))
 
 
 @dataclass(frozen=True, eq=False)

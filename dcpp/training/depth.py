@@ -21,7 +21,7 @@ LEVEL_WEIGHTS = (0.1, 0.15, 0.25, 0.4, 1.0)
 SURFACE_WEIGHTS = (1.0, 0.6)  # the first surface and the last
 SLOPE_WEIGHT = 1.0
 SLOPE_SCALE = 0.03  # radii per pixel; larger errors of slope, as at an occluding edge, count less and less
-VOTE_WEIGHT = 3.0
+VOTE_WEIGHT = 6.0
 VALIDATION_LAYOUTS = {"two": (0, 2), "four": (0, 1, 2, 3)}
 
 
@@ -42,8 +42,8 @@ class DepthObjective(nn.Module):
             known = pooled[:, 2:]
             shares = surfaces * known / (known.sum(dim=(2, 3), keepdim=True) + 0.03 * known[0].numel()) / len(known)
             error, log_doubt = estimate[:, :2] - pooled[:, :2] / known.clamp_min(1e-6), estimate[:, 2:]
-            # Scaled by the root of the doubt (Seitzer et al.'s beta-NLL), or the hard pixels would be given up on.
-            emphasis = ((log_doubt.detach() + 3) / 2).exp()
+            # Scaled by a root of the doubt (Seitzer et al.'s beta-NLL), or the hard pixels would be given up on.
+            emphasis = ((log_doubt.detach() + 3) / 3).exp()
             loss = loss + weight * (shares * emphasis * (error.abs() * (-log_doubt).exp() + log_doubt + 4)).sum()
         for axis in (2, 3):
             both = shares.narrow(axis, 1, SIZE - 1) * known.narrow(axis, 0, SIZE - 1)

@@ -18,7 +18,6 @@ from dcpp.training.shoots import Shoot, shoot
 
 POINTS_PER_SET = 1536
 COUNT_SHARES = {1: 0.06, 2: 0.52, 3: 0.14, 4: 0.22, 5: 0.03, 6: 0.03}
-MIRROR = np.diag([-1.0, 1, 1, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,10 +100,7 @@ def _varied(part: Shoot, random: Generator) -> Shoot:
             left, top, right, bottom = random.normal(0, 1.5 * sloppy, 4)
             camera = camera.cropped((left, top, SIZE + right, SIZE + bottom), SIZE, SIZE)
             camera = camera.moved(turn("xyz", random.normal(0, [2, 3, 0.5]) * sloppy))
-        if mirrored:
-            planes = planes[..., ::-1]
-            camera = replace(camera, camera_to_world=MIRROR @ camera.camera_to_world @ MIRROR, cx=SIZE - camera.cx)
-        tiles.append(Tile(planes, camera))
+        tiles.append(Tile(planes, camera).mirrored() if mirrored else Tile(planes, camera))
     if mirrored:
         return Shoot(tiles, part.depths[..., ::-1], part.points * np.float32([-1, 1, 1]), part.inside)
     return replace(part, tiles=tiles)

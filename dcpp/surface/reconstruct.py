@@ -1,0 +1,37 @@
+"""From posed views to the fitted surface."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from dcpp.errors import InputError
+from dcpp.geometry.grid import blur
+from dcpp.geometry.view import View
+from dcpp.lifting.depth import lift
+from dcpp.lifting.weights import load_lifter
+from dcpp.surface.field import Surface
+from dcpp.surface.fit import fit
+from dcpp.surface.redistance import redistanced
+
+NODES = 208  # along the object's longest side
+
+
+def reconstruct(
+    views: Sequence[View],
+    *,
+    checkpoint: Path | None = None,
+    device: str = "cpu",
+    seed: int = 0,
+    detail: float = 1.0,
+    stage: Callable[[str], None] = lambda name: None,
+) -> Surface:
+    """Lifts the views and fits the result to them. ``detail`` scales the resolution; the views' order is immaterial."""
+    views = sorted(views, key=lambda view: (-view.trust, round(view.camera.azimuth, 3), view.camera.elevation))
+    stage("lift")
+    odds = lift(views, load_lifter(checkpoint, device), round(NODES * detail / 2))
+    if not (odds.values > 0).any():
+        raise InputError("The pictures have no shape in common. Check their angles and their cut-outs.")
+    distance, steepness = redistanced(odds.holding(-odds.values))
+    doubt = steepness.holding(1 / blur(steepness.values).clamp_min(0.02 / odds.step)).resampled(2 * odds.step)
+    fine = distance.resampled(odds.step / 2)
+    stage("fit")
+    return fit(Surface(fine.holding(blur(fine.values)), doubt), views, seed)
