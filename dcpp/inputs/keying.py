@@ -10,7 +10,7 @@ from scipy import ndimage
 from dcpp.inputs.backdrop import Backdrop
 from dcpp.inputs.guides import guide_lines
 
-_STRONG = 50.0  # a difference, of 255, that no noise reaches
+STRONG = 50.0  # a difference, of 255, that no noise reaches
 _DEEPEST_SHADOW = 0.25  # of the backdrop's brightness
 _BLOCK = 8  # how far JPEG's ringing spreads, in pixels
 
@@ -21,7 +21,7 @@ def key(rgb: np.ndarray, behind: np.ndarray, backdrop: Backdrop) -> tuple[np.nda
     distance = largest_channel(np.abs(difference))
     smooth = ndimage.gaussian_filter(difference, (0.8, 0.8, 0), truncate=2.5)
     noise = _noise(distance, backdrop.noise)
-    marked = ((largest_channel(np.abs(smooth)) > noise) & (distance > noise / 2)) | (distance > _STRONG)
+    marked = ((largest_channel(np.abs(smooth)) > noise) & (distance > noise / 2)) | (distance > STRONG)
     marked &= ~guide_lines(marked)
     steps, ramps = _edge_kinds(marked, distance, noise)
     clear = _backdrop_regions(~marked, steps, ramps, distance <= 0.6 * noise, backdrop)
@@ -33,7 +33,7 @@ def key(rgb: np.ndarray, behind: np.ndarray, backdrop: Backdrop) -> tuple[np.nda
         alike = distance < np.maximum(noise / 2 + 8, 0.3 * ndimage.maximum_filter(distance, 3))
         shadow = ndimage.binary_dilation(shadow, iterations=5, mask=alike & ~clear)
         clear |= ndimage.binary_propagation(shadow, mask=shadow | ~marked)
-    return _without_smudges(~clear, distance), behind
+    return ~clear, behind
 
 
 def largest_channel(values: np.ndarray) -> np.ndarray:
@@ -43,7 +43,7 @@ def largest_channel(values: np.ndarray) -> np.ndarray:
 
 def _noise(distance: np.ndarray, on_border: float) -> np.ndarray:
     """(H, W): the least difference that counts. Compression adds to it beside strong edges, as ripples there show."""
-    strong = distance > _STRONG
+    strong = distance > STRONG
     beside = ndimage.maximum_filter(strong, 11) & ~ndimage.binary_fill_holes(ndimage.maximum_filter(strong, 5))
     ripples = np.abs(distance - ndimage.uniform_filter(distance, 3))[beside]
     ringing = np.clip(9 * (np.quantile(ripples, 0.6) - 0.3), 0, 16) if ripples.size else 0.0
@@ -51,18 +51,11 @@ def _noise(distance: np.ndarray, on_border: float) -> np.ndarray:
     return (2.0 + 1.2 * on_border + ringing * (0.4 * near + 0.6 * wider)).astype(np.float32)
 
 
-def _without_smudges(marked: np.ndarray, distance: np.ndarray) -> np.ndarray:
-    """``marked`` without the loose regions that are both small and faint."""
-    labels, count = ndimage.label(marked)
-    strong = np.bincount(labels[distance > _STRONG], minlength=count + 1)
-    return marked & ((strong > 0) | (np.bincount(labels.ravel()) > 0.02 * marked.sum()))[labels]
-
-
 def _edge_kinds(marked: np.ndarray, distance: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The pixels round ``marked`` (H, W), divided into those before a step and those before a ramp."""
     rim = ndimage.maximum_filter(marked, 3) & ~marked
     close, far = (ndimage.maximum_filter(distance, size) for size in (7, 19))
-    ramp = (close < _STRONG) & (close < 0.62 * far) & (close < noise + 0.45 * (far - noise))
+    ramp = (close < STRONG) & (close < 0.62 * far) & (close < noise + 0.45 * (far - noise))
     level = ndimage.uniform_filter(distance, 3)
     creeping = ndimage.maximum_filter(level, 5) - ndimage.minimum_filter(level, 5) < 0.5 * noise + 1.5
     return rim & ~(ramp | creeping), rim & (ramp | creeping)

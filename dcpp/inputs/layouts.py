@@ -16,6 +16,7 @@ from dcpp.inputs.cutout import Cutout, bounds_of, reduced
 
 _ROWS, _COLUMNS = 48, 12  # of the colour samples
 _MIRRORED = 0.8  # the least overlap of opposite outlines
+_STANDS_OUT = 0.04  # in overlap
 _COLOUR_WEIGHT = 3.0  # of a colour distance in [0, 1], against the outlines' shortfall in overlap
 _CLEAR_LEAD = 0.004  # in cost, of the best layout over the next
 
@@ -43,7 +44,7 @@ class Layouts:
         if count == 1:
             return [0.0]
         if count == 2:  # a side view cannot be told from a three-quarter view, so only a back is recognised
-            return [0.0, 180.0] if self._overlap(0, 1) >= _MIRRORED and self._opposite_by_colour() else None
+            return [0.0, 180.0] if self._opposite(0, 1) and not self._turned_by_colour() else None
         if count <= 4:
             options = [[0.0, *rest] for rest in itertools.permutations((90.0, 180.0, 270.0), count - 1)]
         else:
@@ -60,25 +61,38 @@ class Layouts:
         return ranked[0][1] if len(ranked) == 1 or (ranked and ranked[1][0] - ranked[0][0] >= _CLEAR_LEAD) else None
 
     def _fits(self, azimuths: Sequence[float]) -> bool:
-        overlaps = [self._overlap(i, j) for i, j in _pairs(azimuths, 180, 1) if i < j]
-        return bool(overlaps) and min(overlaps) >= _MIRRORED
+        pairs = [(i, j) for i, j in _pairs(azimuths, 180, 1) if i < j]
+        if len(azimuths) == 3:  # one pair is all the evidence, so it must stand out
+            *_, second, best = sorted(self._overlap(*pair) for pair in itertools.combinations(range(3), 2))
+            if best < second + _STANDS_OUT:
+                return False
+        return bool(pairs) and all(self._opposite(*pair) for pair in pairs)
+
+    def _opposite(self, i: int, j: int) -> bool:
+        """Neighbouring views also have like outlines, but unmirrored."""
+        return self._overlap(i, j) >= max(
+            _MIRRORED, _overlap(self._sketches[i].outline, self._sketches[j].outline) - 0.03
+        )
 
     def _cost(self, azimuths: Sequence[float]) -> float:
         outlines = [1 - self._overlap(i, j) for i, j in _pairs(azimuths, 180, 1) if i < j]
         colours = [self._mismatch(i, j) for i, j in _pairs(azimuths, 90, 31)]
         return float(np.mean(outlines or [0]) + _COLOUR_WEIGHT * np.mean(colours or [0]))
 
-    def _opposite_by_colour(self) -> bool:
+    def _turned_by_colour(self) -> bool:
         """A round object has one outline from all sides, but its colours may show a quarter turn."""
         one_way, other_way = sorted((self._mismatch(0, 1), self._mismatch(1, 0)))
-        return (self._overlap(0, 1) > 0.9 and one_way > 0.3 * other_way) or other_way - one_way < 0.02
+        lopsided = self._overlap(0, 0) < self._overlap(0, 1) - 0.05
+        return not lopsided and other_way > max(2 * one_way, one_way + 0.02)
 
     def _front(self, azimuths: Sequence[float]) -> int:
-        """The first view, unless it is a side. Then it is the busier of the views that are their own mirror image."""
+        """The first view, unless those across from it are wider and more symmetric: then the busier of those."""
         across = [index for index, azimuth in enumerate(azimuths) if azimuth % 180]
         along = [index for index, azimuth in enumerate(azimuths) if not azimuth % 180]
         symmetry = [np.mean([self._overlap(index, index) for index in axis]) for axis in (along, across)]
-        return max(across, key=lambda index: self._sketches[index].detail) if symmetry[1] > symmetry[0] + 0.03 else 0
+        busiest = max(across, key=lambda index: self._sketches[index].detail)
+        wider = self._sketches[busiest].outline.sum() > 1.1 * self._sketches[0].outline.sum()
+        return busiest if wider and symmetry[1] > symmetry[0] + 0.03 else 0
 
 
 def _pairs(azimuths: Sequence[float], turn: float, tolerance: float) -> list[tuple[int, int]]:

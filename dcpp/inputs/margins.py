@@ -29,7 +29,7 @@ def _cut_sides(cutout: Cutout) -> frozenset[int]:
     cut = set()
     for side, lines in enumerate([solid.T, solid, solid.T[::-1], solid[::-1]]):
         at_edge, further_in = lines[0].sum(), lines[min(depth, len(lines) - 1)].sum()
-        if gaps[side] < 0.5 and not snug[(side + 2) % 4] and at_edge >= max(2, 0.7 * further_in):
+        if gaps[side] < 0.5 and not snug[(side + 2) % 4] and at_edge >= max(2, 0.45 * further_in):
             cut.add(side)
     return frozenset(cut)
 

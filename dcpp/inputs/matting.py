@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from dcpp.inputs.backdrop import Backdrop
 from dcpp.inputs.cutout import reduced
-from dcpp.inputs.keying import key, largest_channel
+from dcpp.inputs.keying import STRONG, key, largest_channel
 
 _KEY_SIDE = 768  # what is object is decided at this size, and only the edge at full size
 _NEIGHBOURS = np.mgrid[-2:3, -2:3].reshape(2, -1)
@@ -23,7 +23,7 @@ def matted(picture: Image.Image, backdrop: Backdrop, part: tuple[float, ...]) ->
         Image.fromarray(shaded.round().clip(0, 255).astype(np.uint8)).resize(picture.size, Image.Resampling.BILINEAR)
     )
     distance = largest_channel(np.maximum(rgb, behind) - np.minimum(rgb, behind))
-    solid = _outline(rough, distance, 2 + backdrop.noise)
+    solid = _without_smudges(_outline(rough, distance, 2 + backdrop.noise), distance)
     rgba = np.dstack([rgb, solid * np.uint8(255)])
     edge = np.nonzero(ndimage.maximum_filter(solid, 3) & ~ndimage.minimum_filter(solid, 3))
     rgba[edge] = _unmixed(rgb, behind, distance * solid, edge, solid[edge])
@@ -39,6 +39,13 @@ def _outline(rough: np.ndarray, distance: np.ndarray, noise: float) -> np.ndarra
     core, covered = enlarged(ndimage.minimum_filter(rough, 7)), enlarged(rough)
     faint = distance < np.maximum(ndimage.maximum_filter(distance, 5) // 2, math.ceil(noise))
     return ~ndimage.binary_propagation(~covered, mask=~covered | (faint & ~core))
+
+
+def _without_smudges(marked: np.ndarray, distance: np.ndarray) -> np.ndarray:
+    """``marked`` without the loose regions that are both small and faint."""
+    labels, count = ndimage.label(marked)
+    strong = np.bincount(labels[distance > STRONG], minlength=count + 1)
+    return marked & ((strong > 0) | (np.bincount(labels[marked], minlength=count + 1) > 0.02 * marked.sum()))[labels]
 
 
 def _unmixed(

@@ -15,6 +15,7 @@ _NUMBER = r"(-?\d{1,3}(?:\.\d+)?)(?!\d)"
 _AZIMUTH = re.compile(rf"(?<![a-z])(?:az|azim|azimuth|yaw|angle)[ _=]?{_NUMBER}")
 _DEGREES = re.compile(r"(?<![\d.])((?:^-)?\d{1,3}(?:\.\d+)?)[ _]?(?:deg|°)")
 _ELEVATION = re.compile(rf"(?<![a-z])(?:el|elev|elevation)[ _=]?{_NUMBER}")
+_BARE = re.compile(r"(0|45|90|135|180|225|270|315)")
 _SMALLEST_STEP = 5  # numbers that lie closer are serial numbers
 
 
@@ -50,7 +51,7 @@ def _words(stem: str) -> set[str]:
 def _named(stem: str, telling: set[str], words: set[str]) -> Named | None:
     stated = _ELEVATION.search(stem)
     elevation = float(stated[1]) if stated and abs(float(stated[1])) <= 90 else None
-    if tagged := _AZIMUTH.search(stem) or _DEGREES.search(_ELEVATION.sub("", stem)):
+    if tagged := _AZIMUTH.search(stem) or _DEGREES.search(_ELEVATION.sub("", stem)) or _BARE.fullmatch(stem):
         return Named(float(tagged[1]) % 360, elevation)
     if words & {"quarter", "quarters", "threequarter"} and len(words & _WORDS.keys()) < 2:
         return None

@@ -11,9 +11,12 @@ from transformers.utils import logging
 
 from dcpp.errors import DcppError
 from dcpp.inputs.cutout import Box, bounds_of, grown
+from dcpp.inputs.pictures import border_of
 
 MODEL = "facebook/sam-vit-base"  # Apache-2.0
 _INSET = 0.05  # of the box that stands for "whatever is in the middle"
+_POINTS = ((0.5, 0.5), (0.5, 0.65), (0.6, 0.5), (0.4, 0.5), (0.5, 0.35))
+_WALL = 0.05  # of the border
 _ROUNDS = 2
 _EDGE = 2.0  # the logits across which the mask goes from clear to opaque
 
@@ -61,10 +64,20 @@ class Sam:
 
 
 def _in_middle(prompt: Prompter, size: tuple[int, int]) -> np.ndarray:
+    """What a point near the middle finds. One that misses finds the wall, which runs along the picture's border."""
+    tried = []
+    for x, y in _POINTS:
+        logits = _at(prompt, size, (x * size[0], y * size[1]))
+        tried.append((border_of(logits > 0).mean() if (logits > 0).any() else 1.0, logits))
+        if tried[-1][0] < _WALL:
+            break
+    return min(tried, key=lambda each: each[0])[1]
+
+
+def _at(prompt: Prompter, size: tuple[int, int], point: tuple[float, float]) -> np.ndarray:
     """A loose box finds the object with scraps of background. The box round what it found is a better prompt."""
     width, height = size
-    loose = (_INSET * width, _INSET * height, (1 - _INSET) * width, (1 - _INSET) * height)
-    logits = prompt(loose, (width / 2, height / 2))
+    logits = prompt((_INSET * width, _INSET * height, (1 - _INSET) * width, (1 - _INSET) * height), point)
     for _ in range(_ROUNDS):
         labels, count = ndimage.label(logits > 0)
         if count:

@@ -93,8 +93,10 @@ def _belongs(piece: _Piece, core: _Piece, labels: np.ndarray, on_sheet: bool) ->
         return not below and bool(np.isin(around, core.labels).any())
     if gaps.max() < 0 or (not below and np.isin(around, core.labels).any()):
         return True
+    span = 2 * (bottom - top)
+    in_a_word = len({*np.unique(labels[top:bottom, max(0, left - span) : right + span])} - {0, *core.labels}) >= 3
     stroke = ndimage.distance_transform_edt(np.pad(labels[top:bottom, left:right] == piece.labels[0], 1)).max()
-    return bool(stroke - 1 > _STROKE * scale or piece.size[1] > 0.15 * scale)
+    return bool((stroke - 1 > _STROKE * scale and not in_a_word) or piece.size[1] > 0.15 * scale)
 
 
 def _reading_order(cores: list[_Piece]) -> list[int]:
