@@ -43,14 +43,14 @@ def colour_at(points):
 class FormulaPainter:
     surface: Surface
 
-    def paint(self, points, normals):
+    def paint(self, points, normals, pixel):
         return torch.tensor(colour_at(points) / 255), torch.ones(len(points))
 
 
 @cache
 def painted_snowman():
     surface = surface_of(snowman)
-    return textured_mesh(extract_mesh(surface, 2000), FormulaPainter(surface), 512)
+    return textured_mesh(extract_mesh(surface, 2000), FormulaPainter(surface), 1024)
 
 
 def welded(path):

@@ -39,6 +39,17 @@ def test_the_budget_is_met_and_used(budget):
     assert_printable(mesh)
 
 
+def test_flat_sides_stay_flat_and_keep_vertices_to_carry_colour():
+    def slab(p):
+        return np.maximum(ball(p, 0.45), np.abs(p[..., 2]) - 0.1)
+
+    mesh = extract_mesh(surface_of(slab), 2000)
+    assert mesh.edges_unique_length.max() < 0.25  # the sides are 0.88 across
+    middle = mesh.vertices[ball(mesh.vertices[:, :2], 0.3, 0) < 0]
+    assert len(middle) > 40
+    np.testing.assert_allclose(np.abs(middle[:, 2]), 0.1, atol=1e-3)
+
+
 def test_a_budget_beyond_the_grids_detail_keeps_all_of_it():
     mesh = extract_mesh(surface_of(snowman), 1_000_000)
     assert np.abs(snowman(mesh.vertices)).mean() < 3e-4

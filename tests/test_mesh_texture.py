@@ -84,7 +84,7 @@ def test_every_point_has_its_colour_also_on_seams_and_in_mip_maps(level, toleran
     weights = np.vstack([np.eye(3), (1 - np.eye(3)) / 2, np.full(3, 1 / 3)])  # corners, edges and the middle
     points, uv = weights @ mesh.vertices[mesh.faces], weights @ mesh.uv[mesh.uv_faces]
     errors = np.abs(read(texture, uv.reshape(-1, 2)) - colour_at(points.reshape(-1, 3))).max(axis=1)
-    assert np.quantile(errors, 0.999 if level == 2 else 1) < tolerance
+    assert errors.max() < tolerance
 
 
 def test_charts_do_not_bleed_into_each_other_in_a_tiny_texture():

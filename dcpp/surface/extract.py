@@ -9,11 +9,12 @@ from scipy import ndimage
 
 from dcpp.errors import DcppError
 from dcpp.surface.field import Surface
-from dcpp.surface.topology import components, face_vectors, vertex_normals
+from dcpp.surface.topology import components, edges, face_vectors, vertex_normals
 
 FEWEST_FACES = 20
 CRUMB = 0.03  # a loose piece goes if it holds less than a cube of this side, as a share of the object's longest side
 CLEARANCE = 0.01  # in grid steps: how far values are kept from zero, so that no two vertices meet on a node
+SPLIT_SHARE = 0.2  # of the budget, for dividing the longest edges
 ATTEMPTS = 4  # of simplifying, before the grid is made coarser
 
 
@@ -58,15 +59,41 @@ def _isosurface(depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _within_budget(vertices: np.ndarray, faces: np.ndarray, budget: int) -> tuple[np.ndarray, np.ndarray] | None:
+    count = min(len(faces), budget)
     for _ in range(ATTEMPTS):
         if len(faces) > budget:
-            vertices, faces = fast_simplification.simplify(vertices, faces, target_count=budget)
+            vertices, faces = fast_simplification.simplify(
+                vertices, faces, target_count=int(budget * (1 - SPLIT_SHARE))
+            )
         vertices, faces = _repaired(vertices, faces)
         if not len(faces):
             break
         if len(faces) <= budget:
+            vertices, faces = _split(vertices, faces, count)
             return _parted(vertices, faces), faces
     return None
+
+
+def _split(vertices: np.ndarray, faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Halves the longest edges until there are ``count`` faces.
+
+    Simplifying leaves a flat side with a few huge faces, on which vertex colours would show nothing.
+    """
+    random = np.random.default_rng(0)
+    while (spare := (count - len(faces)) // 2) > 0:
+        corners = edges(faces)
+        lengths = np.linalg.norm(np.subtract(*vertices.take(faces.take(corners.T), axis=0)), axis=1)
+        long = np.flatnonzero(lengths >= lengths.max() * 0.6)
+        corners = corners[random.permutation(long[np.argsort(-lengths[long])[:spare]])]
+        first = np.full(len(faces), len(corners))  # a face is split once a round, on the first of its edges
+        np.minimum.at(first, corners // 3, np.arange(len(corners))[:, None])
+        corners = corners[(first[corners // 3] == np.arange(len(corners))[:, None]).all(axis=1)]
+        middle = len(vertices) + np.arange(len(corners)).repeat(2)
+        vertices = np.concatenate([vertices, vertices[faces.take(corners)].mean(axis=1)])
+        face, corner = np.divmod(corners.ravel(), 3)
+        faces = np.concatenate([faces, faces[face]])
+        faces[face, corner] = faces[np.arange(-len(face), 0), (corner + 1) % 3] = middle
+    return vertices, faces
 
 
 def _repaired(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

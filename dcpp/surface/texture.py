@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,17 +31,20 @@ def default_texture_size(mesh: trimesh.Trimesh, views: Sequence[View]) -> int:
     return 2048 if pixels_per_unit * np.sqrt(mesh.area / ATLAS_USE) > 1.5 * 1024 else 1024
 
 
-def textured_mesh(mesh: trimesh.Trimesh, painter: Painter, texture_size: int = 1024) -> TexturedMesh:
+def textured_mesh(mesh: trimesh.Trimesh, painter: Painter, texture_size: int | None = None) -> TexturedMesh:
     """The closed ``mesh`` with a UV atlas, a texture ``texture_size`` texels square, and vertex colours."""
     vertices, faces = np.asarray(mesh.vertices), np.asarray(mesh.faces)
+    texture_size = texture_size or default_texture_size(mesh, painter.views)
     uv, uv_faces = unwrap(vertices, faces, texture_size)
     places = (uv * (1, -1) + (0, 1)) * texture_size  # columns and rows
-    texture = _bake(vertices[faces], places[uv_faces], _seams(uv_faces), painter, texture_size)
-    colours = _paint(painter, vertices)
-    return TexturedMesh(vertices, faces, _normals(vertices, faces, painter), colours, uv, uv_faces, texture)
+    paint = partial(_paint, painter, float(np.sqrt(mesh.area / ATLAS_USE)) / texture_size)
+    texture = _bake(vertices[faces], places[uv_faces], _seams(uv_faces), paint, texture_size)
+    return TexturedMesh(vertices, faces, _normals(vertices, faces, painter), paint(vertices), uv, uv_faces, texture)
 
 
-def _bake(corners: np.ndarray, flat: np.ndarray, seams: np.ndarray, painter: Painter, size: int) -> np.ndarray:
+def _bake(
+    corners: np.ndarray, flat: np.ndarray, seams: np.ndarray, paint: Callable[[np.ndarray], np.ndarray], size: int
+) -> np.ndarray:
     """(S, S, 3) from the faces' corners in space (F, 3, 3) and in the texture (F, 3, 2)."""
     texture, painted = np.zeros((size, size, 3), np.uint8), np.zeros((size, size), bool)
     face, column, row = rasterise(flat)
@@ -49,13 +53,13 @@ def _bake(corners: np.ndarray, flat: np.ndarray, seams: np.ndarray, painter: Pai
         part = slice(start, start + BATCH)
         across, down, zero = to_space.take(face[part], axis=0).swapaxes(0, 1)
         points = zero + (column[part, None] + 0.5) * across + (row[part, None] + 0.5) * down
-        texture[row[part], column[part]] = _paint(painter, points)
+        texture[row[part], column[part]] = paint(points)
     painted[row, column] = True
 
     # Texels that a chart's border only grazes take the border's colour, so both sides of a seam agree
     points, (column, row) = _along(np.concatenate([corners, flat], axis=2), seams, size)
     bare = ~painted[row, column]
-    texture[row[bare], column[bare]] = _paint(painter, points[bare])
+    texture[row[bare], column[bare]] = paint(points[bare])
     painted[row, column] = True
 
     # The nearest colour runs on through the gaps, where filtering and mip-maps read
@@ -90,13 +94,13 @@ def _along(corners: np.ndarray, edges: np.ndarray, size: int) -> tuple[np.ndarra
 
 
 @torch.no_grad()
-def _paint(painter: Painter, points: np.ndarray) -> np.ndarray:
+def _paint(painter: Painter, texel: float, points: np.ndarray) -> np.ndarray:
     """(N, 3) uint8. A simplified face may lie under the surface, where no input sees it, so points step onto it."""
     surface, colours = painter.surface, np.empty((len(points), 3), np.uint8)
     for start in range(0, len(points), BATCH):
         near = surface.distance.origin.new_tensor(points[start : start + BATCH])
         normals = surface.normals(near)
-        rgb, _ = painter.paint(near - surface.distance(near)[:, None] * normals, normals)
+        rgb, _ = painter.paint(near - surface.distance(near)[:, None] * normals, normals, pixel=texel)
         colours[start : start + BATCH] = (rgb.clamp(0, 1) * 255).round().byte().cpu().numpy()
     return colours
 

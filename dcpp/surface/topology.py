@@ -23,11 +23,16 @@ def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return unit(np.stack([np.bincount(faces.ravel(), axis.repeat(3), len(vertices)) for axis in axes], axis=1))
 
 
-def neighbours(faces: np.ndarray) -> np.ndarray:
-    """(F, 3) the face beyond the edge that leaves each corner, in a closed manifold mesh."""
+def edges(faces: np.ndarray) -> np.ndarray:
+    """(E, 2) for each edge of a closed manifold mesh, the corner that it leaves in either face, as 3 * face + k."""
     start, end = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
-    one, other = np.argsort(np.minimum(start, end) * len(start) + np.maximum(start, end)).reshape(-1, 2).T
-    beyond = np.empty(len(start), np.int64)
+    return np.argsort(np.minimum(start, end) * len(start) + np.maximum(start, end), kind="stable").reshape(-1, 2)
+
+
+def neighbours(faces: np.ndarray) -> np.ndarray:
+    """(F, 3) the face beyond the edge that leaves each corner."""
+    one, other = edges(faces).T
+    beyond = np.empty(faces.size, np.int64)
     beyond[one], beyond[other] = other // 3, one // 3
     return beyond.reshape(-1, 3)
 
