@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+import imageio.v3 as imageio
 import numpy as np
-from PIL import Image
 
 from dcpp.geometry.camera import Camera
 from dcpp.outputs.layout import TRANSFORMS, numbered
@@ -32,7 +32,7 @@ def write_transforms(folder: Path, views: Sequence[Picture], inputs: Sequence[Pi
 
 def write_png(path: Path, pixels: np.ndarray) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(pixels).save(path, compress_level=2)
+    path.write_bytes(imageio.imwrite("<bytes>", pixels, plugin="pillow", extension=".png", compress_level=2))
 
 
 def _write_pictures(folder: Path, kind: str, pictures: Sequence[Picture]) -> list[dict[str, Any]]:
