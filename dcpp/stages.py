@@ -113,12 +113,12 @@ def write_index(output: Output, shape: Shape, notes: Sequence[str], update: bool
     kept = read_record(output.folder).files if update else {}
     places = {name: output.folder / name for name in kept if (output.folder / name).is_file()}
     places |= {path.relative_to(output.staged).as_posix(): path for path in output.staged.rglob("*.*")}
-    has_video = layout.VIDEO in places
+    generated = layout.VIDEO in places  # in a folder of renders, views/ holds the inputs
     page = Page(
         title=output.folder.resolve().name,
         comparisons=comparisons,
-        views=sorted(name for name in places if name.startswith("views/") and has_video),
-        video=layout.VIDEO if has_video else None,
+        views=sorted(name for name in places if name.startswith("views/") and generated),
+        video=layout.VIDEO if generated else None,
         downloads=[name for name in (*layout.mesh_files(layout.MESHES), layout.VIDEO) if name in places],
         glb=places.get(layout.MESHES["glb"][0]),
         notes=[*notes, *(each.warning for each in agreement if each.warning)],

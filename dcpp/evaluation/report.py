@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from statistics import fmean
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -134,8 +135,15 @@ class Report:
         self.sheet().save(picture, "PNG")
         content = {"format": 1, **self.about, "results": self.results(), "sheet_sha256": _digest(picture.getvalue())}
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(_encoded(content | {"sha256": _digest(_encoded(content))}))
-        _sheet_path(path).write_bytes(picture.getvalue())
+        files = {
+            path: _encoded(content | {"sha256": _digest(_encoded(content))}),
+            _sheet_path(path): picture.getvalue(),
+        }
+        with TemporaryDirectory(dir=path.parent, prefix=".") as staged:  # so that a full disk spares an earlier report
+            for target, data in files.items():
+                Path(staged, target.name).write_bytes(data)
+            for target in files:
+                Path(staged, target.name).replace(target)
         return path, _sheet_path(path)
 
     def _by_case(self) -> dict[Case, list[Outcome]]:
