@@ -129,5 +129,7 @@ def _cutout(source: Source, part: Image.Image, box: Box, picture_size: tuple[int
 
 def _refuse_empty(source: Source, solid: np.ndarray) -> None:
     if np.count_nonzero(solid) < 4:
-        mend = f"Make the object white in {source.mask}." if source.mask else "Check the file, or give --masks."
+        mend = (
+            f"Make the object white in {source.mask}." if source.mask else "Check the file, or give --masks or --box."
+        )
         raise InputError(f"The cut-out of {source.path} is empty: no object was found in it. {mend}")

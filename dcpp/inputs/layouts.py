@@ -44,7 +44,7 @@ class Layouts:
         if count == 1:
             return [0.0]
         if count == 2:  # a side view cannot be told from a three-quarter view, so only a back is recognised
-            return [0.0, 180.0] if self._opposite(0, 1) and not self._turned_by_colour() else None
+            return [0.0, 180.0] if self._opposite(0, 1) else None
         if count <= 4:
             options = [[0.0, *rest] for rest in itertools.permutations((90.0, 180.0, 270.0), count - 1)]
         else:
@@ -70,20 +70,19 @@ class Layouts:
 
     def _opposite(self, i: int, j: int) -> bool:
         """Neighbouring views also have like outlines, but unmirrored."""
-        return self._overlap(i, j) >= max(
-            _MIRRORED, _overlap(self._sketches[i].outline, self._sketches[j].outline) - 0.03
-        )
+        unmirrored = _overlap(self._sketches[i].outline, self._sketches[j].outline)
+        return self._overlap(i, j) >= max(_MIRRORED, unmirrored - 0.03) and not self._turned_by_colour(i, j)
 
     def _cost(self, azimuths: Sequence[float]) -> float:
         outlines = [1 - self._overlap(i, j) for i, j in _pairs(azimuths, 180, 1) if i < j]
         colours = [self._mismatch(i, j) for i, j in _pairs(azimuths, 90, 31)]
         return float(np.mean(outlines or [0]) + _COLOUR_WEIGHT * np.mean(colours or [0]))
 
-    def _turned_by_colour(self) -> bool:
-        """A round object has one outline from all sides, but its colours may show a quarter turn."""
-        one_way, other_way = sorted((self._mismatch(0, 1), self._mismatch(1, 0)))
-        lopsided = self._overlap(0, 0) < self._overlap(0, 1) - 0.05
-        return not lopsided and other_way > max(2 * one_way, one_way + 0.02)
+    def _turned_by_colour(self, i: int, j: int) -> bool:
+        """Whether two views with mirrored outlines share a half, as two three-quarter views of a face do."""
+        one_way, other_way = sorted((self._mismatch(i, j), self._mismatch(j, i)))
+        beyond_doubt = self._overlap(i, j) > max(0.93, self._overlap(i, i) + 0.05)
+        return not beyond_doubt and other_way > max(2 * one_way, one_way + 0.02)
 
     def _front(self, azimuths: Sequence[float]) -> int:
         """The first view, unless those across from it are wider and more symmetric: then the busier of those."""

@@ -80,10 +80,10 @@ def read_mask(path: Path, size: tuple[int, int]) -> Image.Image:
     """A grey picture of ``size``, white on the object: the file's alpha if it has any, else its brightness."""
     with _opened(path) as file:
         ImageOps.exif_transpose(file, in_place=True)
-        labels = file.mode.startswith("I") and np.max(file) < 256
+        labels = file.mode.startswith("I") and np.asarray(file).max() < 256
         picture = file.convert("L") if labels else _in_8_bits(file)
         alpha = picture.convert("RGBA").getchannel("A")
-        mask = alpha if np.min(alpha) < 128 else picture.convert("L")
+        mask = alpha if np.asarray(alpha).min() < 128 else picture.convert("L")
     if not same_shape(mask.size, size):
         raise InputError(
             f"{path} is {mask.width} x {mask.height} pixels, but its picture is {size[0]} x {size[1]}. "
@@ -102,7 +102,7 @@ def read_fov(path: Path) -> float | None:
     with _opened(path) as picture:
         tags, size = picture.getexif().get_ifd(ExifTags.IFD.Exif), sorted(picture.size)
     focal = tags.get(ExifTags.Base.FocalLengthIn35mmFilm)
-    taken = [tags.get(ExifTags.Base.ExifImageWidth), tags.get(ExifTags.Base.ExifImageHeight)]
+    taken = [tags.get(tag, 0) for tag in (ExifTags.Base.ExifImageWidth, ExifTags.Base.ExifImageHeight)]
     if not isinstance(focal, int) or focal < 10:
         return None
     if all(isinstance(side, int) and side > 0 for side in taken) and not same_shape(sorted(taken), size):

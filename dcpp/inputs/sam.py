@@ -16,7 +16,7 @@ from dcpp.inputs.pictures import border_of
 MODEL = "facebook/sam-vit-base"  # Apache-2.0
 _INSET = 0.05  # of the box that stands for "whatever is in the middle"
 _POINTS = ((0.5, 0.5), (0.5, 0.65), (0.6, 0.5), (0.4, 0.5), (0.5, 0.35))
-_WALL = 0.05  # of the border
+_WALL, _SURROUNDING = 0.05, 0.5  # shares of the border: a mask beyond the second is all that is not the object
 _ROUNDS = 2
 _EDGE = 2.0  # the logits across which the mask goes from clear to opaque
 
@@ -71,7 +71,8 @@ def _in_middle(prompt: Prompter, size: tuple[int, int]) -> np.ndarray:
         tried.append((border_of(logits > 0).mean() if (logits > 0).any() else 1.0, logits))
         if tried[-1][0] < _WALL:
             break
-    return min(tried, key=lambda each: each[0])[1]
+    share, logits = min(tried, key=lambda each: each[0])
+    return logits if share <= _SURROUNDING else np.full_like(logits, -_EDGE)
 
 
 def _at(prompt: Prompter, size: tuple[int, int], point: tuple[float, float]) -> np.ndarray:
@@ -79,7 +80,8 @@ def _at(prompt: Prompter, size: tuple[int, int], point: tuple[float, float]) -> 
     width, height = size
     logits = prompt((_INSET * width, _INSET * height, (1 - _INSET) * width, (1 - _INSET) * height), point)
     for _ in range(_ROUNDS):
-        labels, count = ndimage.label(logits > 0)
+        found = logits > 0
+        labels, count = ndimage.label(~found if border_of(found).mean() > _SURROUNDING else found)
         if count:
             logits = prompt(bounds_of(labels == np.bincount(labels.ravel())[1:].argmax() + 1), None)
     return logits

@@ -111,7 +111,7 @@ def _reading_order(cores: list[_Piece]) -> list[int]:
 def _only(cutout: Cutout, solid: np.ndarray, chosen: np.ndarray, step: int) -> Cutout:
     """The cut-out round the ``chosen`` cells, each ``step`` pixels wide, with only them and their soft edge."""
     cells = grown(bounds_of(chosen), 3, chosen.shape[::-1])
-    left, top, right, bottom = grown(tuple(step * edge for edge in cells), 0, cutout.size)
+    left, top, right, bottom = grown(np.multiply(step, cells).tolist(), 0, cutout.size)
     part = cutout.cropped((left, top, right, bottom))
     inside = chosen[cells[1] : cells[3], cells[0] : cells[2]].repeat(step, 0).repeat(step, 1)
     inside = inside[: bottom - top, : right - left] & solid[top:bottom, left:right]
