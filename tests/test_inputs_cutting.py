@@ -176,8 +176,8 @@ def test_a_sheet_is_split_in_reading_order(tmp_path, name, columns, ruled):
     for view, truth in zip(posed.views, objects.views(azimuths, size=200, fov=8, distance=9), strict=True):
         solid = view.rgba[..., 3] > 127
         (left, top, right, bottom), expected = bounds_of(solid), bounds_of(truth.rgba[..., 3] > 127)
-        assert (right - left, bottom - top) == pytest.approx((expected[2] - expected[0], expected[3] + 2), abs=3)
-        assert (np.bincount(ndimage.label(solid)[0][solid]) > 6).sum() == 2  # the figure and its hat
+        assert (right - left, bottom - top) == pytest.approx((expected[2] - expected[0], expected[3] + 2), abs=2)
+        assert ndimage.label(solid)[1] == 2  # the figure and its hat
         assert (objects.is_colour(view.rgba, objects.MARK).sum() > 300) == (view.camera.azimuth == 180)
 
 

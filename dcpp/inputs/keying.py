@@ -22,7 +22,9 @@ def key(rgb: np.ndarray, behind: np.ndarray, backdrop: Backdrop) -> tuple[np.nda
     smooth = ndimage.gaussian_filter(difference, (0.8, 0.8, 0), truncate=2.5)
     noise = _noise(distance, backdrop.noise)
     marked = ((largest_channel(np.abs(smooth)) > noise) & (distance > noise / 2)) | (distance > STRONG)
-    marked &= ~guide_lines(marked)
+    # Ripples beside a dark line make it look thick where it meets the object, so dark lines are also sought alone.
+    dark = guide_lines(distance > STRONG)
+    marked &= ~(guide_lines(marked) | dark | (ndimage.maximum_filter(dark, 5) & (distance <= STRONG)))
     steps, ramps = _edge_kinds(marked, distance, noise)
     clear = _backdrop_regions(~marked, steps, ramps, distance <= 0.6 * noise, backdrop)
     shadow = _shadow(behind + smooth, behind, ~clear, steps, ramps, noise)
