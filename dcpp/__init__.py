@@ -17,12 +17,14 @@ if TYPE_CHECKING:
     from dcpp.options import MeshOptions as MeshOptions
     from dcpp.options import ModelOptions as ModelOptions
     from dcpp.options import RenderOptions as RenderOptions
+    from dcpp.options import TrainOptions as TrainOptions
     from dcpp.options import ViewOptions as ViewOptions
     from dcpp.pipeline import generate as generate
     from dcpp.pipeline import mesh as mesh
     from dcpp.progress import Progress as Progress
     from dcpp.rendering import render as render
     from dcpp.result import Result as Result
+    from dcpp.training.run import train as train
 else:
     _HOMES = {
         "DcppError": "errors",
@@ -33,12 +35,14 @@ else:
         "MeshOptions": "options",
         "ModelOptions": "options",
         "RenderOptions": "options",
+        "TrainOptions": "options",
         "ViewOptions": "options",
         "generate": "pipeline",
         "mesh": "pipeline",
         "Progress": "progress",
         "render": "rendering",
         "Result": "result",
+        "train": "training.run",
     }
     __all__ = list(_HOMES)
 

@@ -86,6 +86,14 @@ class Options:
             object.__setattr__(self, field.name, field.checked(getattr(self, field.name)))
 
 
+Device = Annotated[str, Option("cpu, cuda or cuda:N.", "DEVICE")]
+
+
+def _check_device(device: str) -> None:
+    if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", device):
+        raise InputError(f"--device {device} is not available. Choose from: cpu, cuda, cuda:N.")
+
+
 @dataclass(frozen=True)
 class ModelOptions(Options):
     """What makes the shape and the views."""
@@ -101,15 +109,14 @@ class ModelOptions(Options):
         Path | None, Option("A lifter's safetensors file, in place of the built-in weights.", "FILE")
     ] = None
     seed: Annotated[int, Option("The seed of every random choice.", "N", (0, 2**32 - 1))] = 0
-    device: Annotated[str, Option("cpu, cuda or cuda:N.", "DEVICE")] = "cpu"
+    device: Device = "cpu"
     detail: Annotated[
         float, Option("Less than 1 gives a coarser surface, sooner.", limits=(0.25, 2), on_command_line=False)
     ] = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", self.device):
-            raise InputError(f"--device {self.device} is not available. Choose from: cpu, cuda, cuda:N.")
+        _check_device(self.device)
         if self.checkpoint is not None and not self.checkpoint.is_file():
             raise InputError(f"--checkpoint {self.checkpoint} is not a file. Give a lifter's safetensors file.")
 
@@ -158,7 +165,9 @@ class MeshOptions(Options):
     formats: Annotated[
         Sequence[str], Option("The files to write.", choices=("glb", "obj", "stl", "ply"), flag="--format")
     ] = ("glb",)
-    texture_size: Annotated[int, Option("The side of the texture, in pixels.", "PX", (64, 8192))] = 1024
+    texture_size: Annotated[
+        int | None, Option("The side of the texture. Default: 1024, or 2048 for sharp inputs.", "PX", (64, 8192))
+    ] = None
     height: Annotated[
         str | None, Option("The object's real height, such as 120mm, 12cm, 0.12m or 4.7in.", "LENGTH")
     ] = None
@@ -208,3 +217,18 @@ class RenderOptions(Options):
     ] = None
     up: Annotated[str, Option("The axis that points up in the file.", choices=("y", "z"))] = "y"
     light: Annotated[bool, Option("A soft sky with occlusion; without it, the texture's own colours.")] = True
+
+
+@dataclass(frozen=True)
+class TrainOptions(Options):
+    """What a recipe leaves to the machine that runs it."""
+
+    meshes: Annotated[Path | None, Option("A folder of meshes to train on, beside procedural shapes.", "DIR")] = None
+    steps: Annotated[int | None, Option("The run's length, in place of the recipe's.", "N", (1, 10**9))] = None
+    device: Device = "cpu"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_device(self.device)
+        if self.meshes is not None and not self.meshes.is_dir():
+            raise InputError(f"--meshes {self.meshes} is not a folder. Give a folder of GLB, OBJ, PLY or STL files.")

@@ -13,6 +13,7 @@ from dcpp.cli.generate import generate
 from dcpp.cli.mesh import mesh
 from dcpp.cli.render import render
 from dcpp.cli.terminal import answer, say
+from dcpp.cli.train import train
 from dcpp.errors import DcppError, InputError
 
 INTERRUPTED = 130  # what typer makes of Ctrl-C
@@ -23,6 +24,7 @@ add_command(app, "generate", generate)
 add_command(app, "mesh", mesh)
 add_command(app, "eval", evaluate)
 add_command(app, "render", render)
+add_command(app, "train", train)
 
 
 @app.callback(invoke_without_command=True)

@@ -54,7 +54,8 @@ def openness(
     cosine_weighted = normals + 0.99 * scatter / np.linalg.norm(scatter, axis=1, keepdims=True)
 
     extent = np.ptp(vertices, axis=0)
-    cell = float(extent.max() / np.clip(rays**0.5 / 4, 16, 128))
+    # More rays buy smaller cells and more rays to a cell alike.
+    cell = max(float(areas.sum() ** 0.5 / (4.5 * rays**0.25)), float(extent.max()) / 128)
     low, shape = vertices.min(axis=0) - 3 * cell, tuple((extent / cell).astype(int) + 7)
 
     def cells(points: np.ndarray, normals: np.ndarray) -> np.ndarray:

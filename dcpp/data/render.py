@@ -65,7 +65,7 @@ class MeshRenderer:
         return np.asarray(self._scene.run(*_embree_rays(origins, rays)) >= 0)
 
     def render(self, camera: Camera, antialias: bool = True) -> Render:
-        """One ray per pixel, and with ``antialias`` four where the colour or the outline changes."""
+        """One ray per pixel, and with ``antialias`` four more where the colour or the outline changes."""
         corners, _ = camera.project(self.vertices)
         shape = (camera.height, camera.width)
         rgba, depth, instances = np.zeros((*shape, 4), np.uint8), np.zeros(shape, np.float32), np.zeros(shape, np.int32)
@@ -81,9 +81,9 @@ class MeshRenderer:
         if antialias:
             edges = _edges(rgba[window])
             _, samples = self._shoot(camera, (pixels[edges] + SUBPIXELS[:, None]).reshape(-1, 2))
-            total = samples.reshape(len(SUBPIXELS), -1, 4).sum(axis=0)
+            total = samples.reshape(len(SUBPIXELS), -1, 4).sum(axis=0) + rgba[window][edges]
             total[:, :3] /= np.maximum(total[:, 3:] / 255, 1)
-            total[:, 3] /= len(SUBPIXELS)
+            total[:, 3] /= len(SUBPIXELS) + 1
             rgba[window][edges] = total + 0.5
         return Render(rgba, depth, instances, camera)
 

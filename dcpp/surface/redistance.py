@@ -21,8 +21,8 @@ def crossings(inside: Tensor) -> Tensor:
 def redistanced(field: Grid) -> tuple[Grid, Grid]:
     """The signed distance to where ``field`` is zero, and the field's steepness at the nearest such place.
 
-    Nodes next to the surface divide their value by the steepness. The others measure to the foot of the nearest of
-    those.
+    Nodes next to the surface divide their value by the steepness. The others measure to a disc of one step's radius
+    that lies in the surface, under the nearest of those.
     """
     values = field.values
     near = crossings(values < 0)
@@ -34,11 +34,15 @@ def redistanced(field: Grid) -> tuple[Grid, Grid]:
             rise = (field(points + way * field.step * axis) - values[near]) * -values[near].sign()
             steepness = torch.maximum(steepness, rise / field.step)
     gaps = values[near] / steepness.clamp_min(1e-12)
-    feet = points - gaps[:, None] * torch.nn.functional.normalize(slopes, dim=1)
+    normals = torch.nn.functional.normalize(slopes, dim=1)
+    feet = points - gaps[:, None] * normals
 
     nodes = ndimage.distance_transform_edt(~near.cpu().numpy(), return_distances=False, return_indices=True)
     flat = torch.from_numpy(np.ravel_multi_index(tuple(nodes), field.shape)).to(values.device).flatten()
     nearest = (near.flatten().cumsum(0) - 1)[flat]
-    distance = (field.points() - feet.index_select(0, nearest)).norm(dim=1).view(field.shape).copysign(values)
+    away = field.points() - feet.index_select(0, nearest)
+    above = (away * normals.index_select(0, nearest)).sum(dim=1)
+    aside = ((away.square().sum(dim=1) - above**2).clamp_min(0).sqrt() - field.step).clamp_min(0)
+    distance = above.hypot(aside).view(field.shape).copysign(values)
     distance[near] = gaps
     return field.holding(distance), field.holding(steepness[nearest].view(field.shape))

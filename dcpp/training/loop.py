@@ -5,7 +5,6 @@ import pickle
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -21,29 +20,26 @@ from dcpp.lifting.weights import load_lifter, save_lifter
 from dcpp.training.depth import DepthObjective, sample_picture, validation_lessons
 from dcpp.training.lessons import Lesson, Lessons
 from dcpp.training.muon import Muon
-from dcpp.training.recipe import Recipe, read_recipe
+from dcpp.training.recipe import Recipe
 
 STATE, WEIGHTS, LOG, SAMPLES = "state.pt", "depth.safetensors", "log.jsonl", "samples"
-Report = Callable[[int, float, dict[str, float]], None]
 
 
-def train(
-    recipe: Path,
+def run_recipe(
+    settings: Recipe,
     output: Path,
-    *,
-    meshes: Path | None = None,
-    steps: int | None = None,
-    device: str = "cpu",
-    report: Report = lambda step, progress, figures: None,
+    meshes: Path | None,
+    device: str,
+    report: Callable[[int, float, dict[str, float]], None],
 ) -> Path:
-    """Trains the depth lifter and returns its weights file. ``report`` hears of every step."""
-    settings = read_recipe(recipe)
-    settings = replace(settings, steps=steps or settings.steps)
     used, held_out = split_meshes(meshes) if meshes else ([], [])
     accelerator = Accelerator(cpu=device == "cpu")
     torch.manual_seed(settings.seed)
-    start = recipe.parent / settings.start_from
-    network = load_lifter(start).requires_grad_() if settings.start_from else DepthNetwork(settings.network)
+    network = (
+        load_lifter(Path(settings.start_from)).requires_grad_()
+        if settings.start_from
+        else DepthNetwork(settings.network)
+    )
     run = Run(settings, network, accelerator, output)
     validation = validation_lessons(held_out, settings.validation_objects) if accelerator.is_main_process else {}
 
@@ -103,7 +99,6 @@ class Run:
 
     @torch.no_grad()
     def save(self, figures: dict[str, float], validation: dict[str, list[Lesson]]) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
         state = {name: getattr(self, name).state_dict() for name in ("network", "average", "optimiser")}
         torch.save({**state, "step": self.step, "seconds": self.seconds}, self.folder / "state.partial")
         (self.folder / "state.partial").replace(self.folder / STATE)

@@ -2,7 +2,7 @@
 
 import math
 import tomllib
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from importlib import resources
 from pathlib import Path
 
@@ -55,6 +55,7 @@ def read_recipe(path: Path) -> Recipe:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         if unknown := sorted(set(table) - {option.name for option in fields(Recipe)}):
             raise ValueError(f"there is no setting {unknown[0]!r}")
-        return Recipe(**{**table, "network": Shape.from_table(table.get("network", {}))})
+        recipe = Recipe(**{**table, "network": Shape.from_table(table.get("network", {}))})
+        return replace(recipe, start_from=str(path.parent / recipe.start_from)) if recipe.start_from else recipe
     except (OSError, ValueError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is not a recipe: {error}. See models/depth.toml for an example.") from error

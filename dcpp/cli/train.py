@@ -1,0 +1,29 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import dcpp
+from dcpp.cli.terminal import answer, console
+from dcpp.options import TrainOptions
+
+
+def train(
+    recipe: Annotated[Path, Argument(metavar="RECIPE", help="A TOML file, or a built-in recipe: depth or depth-gpu.")],
+    options: TrainOptions,
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="DIR", help="The run's folder; a run in it goes on. Default: runs/RECIPE."),
+    ] = None,
+) -> None:
+    """Train the depth lifter."""
+    from rich.progress import Progress
+
+    with Progress(console=console(stderr=True)) as bar:
+        task = bar.add_task("Starting", total=1)
+
+        def report(step: int, progress: float, figures: dict[str, float]) -> None:
+            bar.update(task, completed=progress, description=f"Step {step}, loss {figures['loss']:5.2f}")
+
+        weights = dcpp.train(recipe, output, options=options, report=report)
+    answer(weights)

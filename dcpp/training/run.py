@@ -1,0 +1,46 @@
+"""Training as the API and the command line start it. Input is checked before anything heavy is imported."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from dcpp.errors import InputError
+from dcpp.options import TrainOptions
+from dcpp.training.recipe import find_recipe, read_recipe
+
+Report = Callable[[int, float, dict[str, float]], None]
+
+
+def train(
+    recipe: Path | str,
+    output: Path | str | None = None,
+    *,
+    options: TrainOptions = TrainOptions(),
+    report: Report = lambda step, progress, figures: None,
+) -> Path:
+    """Trains the depth lifter and returns its weights file. A run that ``output`` already holds goes on.
+
+    ``report`` hears of every step: its number, the share of the run that is done, and the loss with other figures.
+    """
+    path = find_recipe(Path(recipe))
+    settings = read_recipe(path)
+    settings = replace(settings, steps=options.steps or settings.steps)
+    folder = Path("runs", path.stem) if output is None else Path(output)
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Give a folder with -o.")
+    with ExitStack() as held:
+        if os.environ.get("RANK", "0") == "0":  # of several processes, only the first writes
+            folder.mkdir(parents=True, exist_ok=True)
+            try:
+                held.enter_context(FileLock(folder / ".lock", blocking=False))
+            except Timeout as error:
+                raise InputError(f"Another run is training in {folder}. Choose another folder with -o.") from error
+        from dcpp.predict import check_device
+        from dcpp.training.loop import run_recipe
+
+        check_device(options.device)
+        return run_recipe(settings, folder, options.meshes, options.device, report)
