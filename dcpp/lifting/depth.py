@@ -1,9 +1,7 @@
 """The depth lifter: from posed views to the odds that each point of space is inside the object."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional

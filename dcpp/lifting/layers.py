@@ -16,6 +16,10 @@ def quiet(layer: nn.Conv2d | nn.Linear) -> nn.Module:
     return layer
 
 
+def group_norm(width: int) -> nn.GroupNorm:
+    return nn.GroupNorm(width // 16, width)
+
+
 def squash(values: Tensor) -> Tensor:
     """Linear near 0 and bounded by 1, with a long tail."""
     return values / (1 + values.abs())
@@ -29,11 +33,11 @@ def full_precision(like: Tensor) -> torch.autocast:
 class Residual(nn.Module):
     def __init__(self, width: int, normalised: bool = True) -> None:
         super().__init__()
-        self.norm = nn.GroupNorm(width // 16 or 1, width) if normalised else nn.Identity()
+        self.norm = group_norm(width) if normalised else nn.Identity()
         self.first, self.second = conv(width, width), quiet(conv(width, width))
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.second(functional.relu_(self.first(self.norm(x))))
+        return x + self.second(functional.leaky_relu_(self.first(self.norm(x)), 0.1))
 
 
 class Attention(nn.Module):

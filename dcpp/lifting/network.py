@@ -10,9 +10,11 @@ from torch.nn import functional
 from dcpp.lifting.epipolar import covered_pixels, hull_intervals
 from dcpp.lifting.exchange import Exchange
 from dcpp.lifting.fusion import Fusion
-from dcpp.lifting.layers import Attention, Residual, conv, full_precision, quiet, squash
+from dcpp.lifting.layers import Attention, Residual, conv, full_precision, group_norm, quiet, squash
 from dcpp.lifting.shape import Shape
 from dcpp.lifting.tiles import ALPHA, COLOUR, INFLATION, OUTLINE, SIZE, Batch
+from dcpp.lifting.trunk import WIDTHS as TRUNK_WIDTHS
+from dcpp.lifting.trunk import Trunk
 
 LEVELS = (8, 16, 32, 64, SIZE)
 LOG_DOUBT_RANGE = (-6.5, 0.5)
@@ -37,6 +39,8 @@ class Refiner(nn.Module):
         self.merge = conv(skip + 8, width, 3 if finest else 1)
         self.merge_heard = conv(self.exchange.width, width, 1)
         self.blocks = nn.Sequential(*(Residual(width, normalised=not finest) for _ in range(blocks)))
+        if not finest:
+            self.blocks.append(group_norm(width))
 
     def forward(self, batch: Batch, planes: Tensor, hull: Tensor, estimate: Tensor, x: Tensor, skip: Tensor) -> Tensor:
         size = planes.shape[-1]
@@ -63,14 +67,20 @@ class DepthNetwork(nn.Module):
         )
         self.place = nn.Parameter(torch.zeros(widths[0], LEVELS[0], LEVELS[0]))
         self.bottom = nn.Sequential(
-            *(layer(widths[0]) for _ in range(shape.blocks[0]) for layer in (Attention, Residual))
+            *(layer(widths[0]) for _ in range(shape.blocks[0]) for layer in (Attention, Residual)),
+            group_norm(widths[0]),
         )
         self.refiners = nn.ModuleList(
             Refiner(widths[i - 1], widths[i], skip, shape.blocks[i], shape.messages[i], finest=i == 4)
             for i, skip in enumerate((*widths[1:4], 8), start=1)
         )
-        self.heads = nn.ModuleList(quiet(conv(width, 6, 1)) for width in widths)
+        self.heads = nn.ModuleList(quiet(conv(width, 8, 1)) for width in widths)
         self.fusion = Fusion(widths[3], shape.fusion)
+        self.trunk = Trunk().requires_grad_(False)
+        self.recognise = nn.ModuleList(
+            nn.Sequential(nn.GroupNorm(4, known, affine=False), quiet(conv(known, width, 1)))
+            for known, width in zip(TRUNK_WIDTHS, widths[2::-1], strict=True)
+        )
 
     def forward(self, batch: Batch) -> Prediction:
         planes = _channels_last(batch.planes)
@@ -82,28 +92,30 @@ class DepthNetwork(nn.Module):
             detail = picture[:, :3] - functional.avg_pool2d(picture[:, :3], 3, 1, 1)
         x = self.stem(_channels_last(torch.cat([functional.pixel_unshuffle(picture, 2), geometry], dim=1)))
         skips = [torch.cat([picture, 3 * detail], dim=1).to(x.dtype)]
-        for down in self.downs:
+        known = self.trunk(_channels_last(planes[:, COLOUR] + 0.5))
+        for (halve, block), recognise, features in zip(self.downs, self.recognise, known, strict=True):
             skips.append(x)
-            x = down(x)
+            x = block(halve(x) + recognise(features))
         x = self.bottom(x + self.place.to(x.dtype))
 
-        # The estimate is kept relative to the inflated outline, so that a limb is round before anything is learned.
-        relative = planes.new_tensor([0, 0, -2, -2]).view(1, 4, 1, 1)
-        estimates, features = [], x
+        # Each level moves the coarser estimate by a free step, towards the hull, and by the detail that the inflated
+        # outline gains at this level: so a limb is round before anything is learned.
+        estimate = planes.new_tensor([0, 0, -2, -2]).view(1, 4, 1, 1).expand(len(planes), 4, 1, 1)
+        inflated, estimates, features = torch.zeros_like(estimate[:, :2]), [], x
         for level, size in enumerate(LEVELS):
             pooled = functional.avg_pool2d(planes, SIZE // size)
             bounds = _masked_resize(hull[:, :2], covered, size)
-            inflated = pooled[:, INFLATION] * planes.new_tensor([-1, 1, 0, 0]).view(1, 4, 1, 1)
-            estimate = inflated + functional.interpolate(relative, size, mode="bilinear")
+            estimate, coarser = (functional.interpolate(each, size, mode="bilinear") for each in (estimate, inflated))
+            inflated = pooled[:, INFLATION] * planes.new_tensor([-1, 1]).view(1, 2, 1, 1)
             if level:
                 features = x
                 x = self.refiners[level - 1](batch, pooled, bounds, estimate.detach(), x, skips.pop())
-            step, pull, doubt = self.heads[level](x).float().split(2, dim=1)
-            near = (bounds - estimate[:, :2]).clamp(-8 / size, 8 / size)
-            surfaces = estimate[:, :2] + step * (4 / size) + (pull - 2).sigmoid() * near
-            estimate = torch.cat([surfaces, (estimate[:, 2:] + doubt).clamp(*LOG_DOUBT_RANGE)], dim=1)
+            step, pull, swell, doubt = self.heads[level](x).float().split(2, dim=1)
+            surfaces = estimate[:, :2] + (swell + 1).sigmoid() * (inflated - coarser)
+            near = (bounds - surfaces).clamp(-16 / size, 16 / size)
+            surfaces = surfaces + (2 * pull - 2).sigmoid() * near + step * (0.3 / size**0.5)
+            estimate = torch.cat([surfaces, (estimate[:, 2:] + doubt / 2).clamp(*LOG_DOUBT_RANGE)], dim=1)
             estimates.append(estimate)
-            relative = estimate - inflated
         return Prediction(estimates, features)
 
 

@@ -12,21 +12,21 @@ from torch.nn import functional
 
 from dcpp.data.model import in_unit_box, load_model
 from dcpp.data.objects import Objects
+from dcpp.lifting.layers import full_precision
 from dcpp.lifting.network import DepthNetwork
 from dcpp.lifting.tiles import ALPHA, COLOUR, SIZE
-from dcpp.training.lessons import Lesson, chosen
+from dcpp.training.lessons import Example, Lesson
 from dcpp.training.shoots import shoot
 
-LEVEL_WEIGHTS = (0.1, 0.15, 0.25, 0.4, 1.0)
+LEVEL_WEIGHTS = (0.2, 0.25, 0.3, 0.4, 0.75)
 SURFACE_WEIGHTS = (1.0, 0.6)  # the first surface and the last
 SLOPE_WEIGHT = 1.0
-SLOPE_SCALE = 0.03  # radii per pixel; larger errors of slope, as at an occluding edge, count less and less
 VOTE_WEIGHT = 6.0
 VALIDATION_LAYOUTS = {"two": (0, 2), "four": (0, 1, 2, 3)}
 
 
 class DepthObjective(nn.Module):
-    """Laplace likelihood of both surfaces at every level, a term on their slopes, and the vote's cross-entropy."""
+    """Laplace likelihood of both surfaces and a term on their slopes, at every level; and the vote's cross-entropy."""
 
     def __init__(self, network: DepthNetwork) -> None:
         super().__init__()
@@ -45,19 +45,23 @@ class DepthObjective(nn.Module):
             # Scaled by a root of the doubt (Seitzer et al.'s beta-NLL), or the hard pixels would be given up on.
             emphasis = ((log_doubt.detach() + 3) / 3).exp()
             loss = loss + weight * (shares * emphasis * (error.abs() * (-log_doubt).exp() + log_doubt + 4)).sum()
-        for axis in (2, 3):
-            both = shares.narrow(axis, 1, SIZE - 1) * known.narrow(axis, 0, SIZE - 1)
-            loss = loss + SLOPE_WEIGHT * (both * (error.diff(dim=axis).abs() / SLOPE_SCALE).log1p()).sum()
+            size = known.shape[-1]
+            for axis in (2, 3):  # the logarithm keeps occluding edges from drowning the rest
+                both = shares.narrow(axis, 1, size - 1) * known.narrow(axis, 0, size - 1)
+                loss = loss + weight * SLOPE_WEIGHT * (both * (error.diff(dim=axis).abs() * size / 2).log1p()).sum()
 
         fusion = self.network.fusion
         tables = fusion.tables(lesson.batch, prediction.estimates[-1], prediction.features)
         sets = [slice(*ends) for ends in pairwise(accumulate(lesson.batch.counts, initial=0))]
-        odds = torch.stack([fusion(lesson.batch, tables, *each) for each in zip(sets, lesson.points, strict=True)])
-        vote = functional.binary_cross_entropy_with_logits(odds, lesson.inside)
+        with torch.no_grad(), full_precision(truth):
+            points = [p.points(lesson.batch, tiles, estimate) for p, tiles in zip(lesson.probes, sets, strict=True)]
+            inside = torch.stack([p.inside(each) for p, each in zip(lesson.probes, points, strict=True)])
+        odds = torch.stack([fusion(lesson.batch, tables, *each) for each in zip(sets, points, strict=True)])
+        vote = functional.binary_cross_entropy_with_logits(odds, inside)
         return {
             "loss": loss + VOTE_WEIGHT * vote,
             "depth_error": ((error[:, :1].abs() * known).sum(dim=(2, 3)) / known.sum(dim=(2, 3)).clamp_min(1)).mean(),
-            "wrong_votes": ((odds > 0) != (lesson.inside > 0.5)).float().mean(),
+            "wrong_votes": ((odds > 0) != (inside > 0.5)).float().mean(),
         }
 
 
@@ -68,7 +72,7 @@ def validation_lessons(meshes: Sequence[Path], count: int) -> dict[str, list[Les
     shoots = [shoot(model, random) for model in models + [Objects().draw(random) for _ in range(count - len(models))]]
     groups = [shoots[start : start + 3] for start in range(0, count, 3)]
     return {
-        name: [Lesson.of([chosen(s, layout, random) for s in group], [np.zeros(3)] * len(group)) for group in groups]
+        name: [Lesson.of([Example.of(each, layout, random, varied=False) for each in group]) for group in groups]
         for name, layout in VALIDATION_LAYOUTS.items()
     }
 

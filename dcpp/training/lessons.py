@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -13,11 +13,34 @@ from torch.utils.data import Dataset
 
 from dcpp.data.objects import Objects
 from dcpp.data.shapes import turn
-from dcpp.lifting.tiles import COLOUR, SIZE, Batch, Tile, TileSet
+from dcpp.lifting.tiles import ALPHA, COLOUR, SIZE, Batch, Tile, TileSet
+from dcpp.training.probes import Probes
 from dcpp.training.shoots import Shoot, shoot
 
-POINTS_PER_SET = 1536
-COUNT_SHARES = {1: 0.06, 2: 0.52, 3: 0.14, 4: 0.22, 5: 0.03, 6: 0.03}
+COUNT_SHARES = {1: 0.05, 2: 0.53, 3: 0.14, 4: 0.22, 5: 0.03, 6: 0.03}
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """One set of tiles and its truth."""
+
+    group: TileSet
+    depths: np.ndarray  # (tiles, 2, SIZE, SIZE)
+    probes: Probes
+
+    @classmethod
+    def of(cls, whole: Shoot, layout: Sequence[int], random: Generator, varied: bool = True) -> Example:
+        """The tiles ``layout`` of a shoot: if ``varied``, recoloured, perhaps mirrored, and with small errors."""
+        if varied and random.random() < 0.5:
+            whole = Shoot([tile.mirrored() for tile in whole.tiles], whole.depths[..., ::-1], whole.carvings[..., ::-1])
+        tiles = [whole.tiles[index] for index in layout]
+        centre = random.normal(0, random.choice([0.003, 0.03, 0.08], p=[0.7, 0.22, 0.08]), 3) * varied
+        group = TileSet(_varied(tiles, random) if varied else tiles, centre)
+        to_world = np.diag([group.unit] * 3 + [1.0])
+        to_world[:3, 3] = centre
+        matrices = np.stack([tile.camera.resized(1, 1).world_to_pixel @ to_world for tile in whole.tiles])
+        probes = Probes.drawn(whole.carvings[list(layout), 2], whole.carvings, matrices, random)
+        return cls(group, whole.depths[list(layout)], probes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,23 +48,19 @@ class Lesson:
     batch: Batch
     offsets: Tensor  # (N, 2, SIZE, SIZE) the first and last surface, in radii behind the centre
     known: Tensor  # (N, 1, SIZE, SIZE) 1 where the ray meets the object
-    points: Tensor  # (sets, M, 3) in each set's frame
-    inside: Tensor  # (sets, M)
+    probes: list[Probes]  # per set
 
     @classmethod
-    def of(cls, shoots: Sequence[Shoot], centres: Sequence[np.ndarray]) -> Lesson:
-        sets = [TileSet(part.tiles, centre) for part, centre in zip(shoots, centres, strict=True)]
-        depths = np.concatenate([part.depths for part in shoots])
-        middles = np.concatenate([group.middles for group in sets]).reshape(-1, 1, 1, 1).astype(np.float32)
-        radii = np.concatenate([group.radii for group in sets]).reshape(-1, 1, 1, 1).astype(np.float32)
-        known = depths[:, :1] > 0
-        points = [(part.points - group.centre) / group.unit for part, group in zip(shoots, sets, strict=True)]
-        arrays = (depths - middles) / radii * known, known, np.stack(points), np.stack([s.inside for s in shoots])
-        return cls(Batch.of(sets), *(torch.from_numpy(array).float() for array in arrays))
+    def of(cls, examples: Sequence[Example]) -> Lesson:
+        batch = Batch.of([example.group for example in examples])
+        depths = torch.cat([torch.from_numpy(example.depths) / example.group.unit for example in examples])
+        known = (depths[:, :1] > 0).float()
+        offsets = (depths - batch.middles.view(-1, 1, 1, 1)) / batch.radii.view(-1, 1, 1, 1)
+        return cls(batch, offsets * known, known, [example.probes for example in examples])
 
     def to(self, device: torch.device | str) -> Lesson:
-        tensors = (self.offsets, self.known, self.points, self.inside)
-        return Lesson(self.batch.to(device), *(tensor.to(device) for tensor in tensors))
+        probes = [each.to(device) for each in self.probes]
+        return Lesson(self.batch.to(device), self.offsets.to(device), self.known.to(device), probes)
 
 
 class Lessons(Dataset[Lesson]):
@@ -60,47 +79,36 @@ class Lessons(Dataset[Lesson]):
         turn_number, stream = divmod(index, self.streams)
         oldest = int(turn_number * self.fresh)
         self._cache = {key: value for key, value in self._cache.items() if key[1] >= oldest}
-        shoots, centres, room = [], [], self.tiles
+        examples, room = [], self.tiles
         while room:
             count = min(room, random.choice(list(COUNT_SHARES), p=list(COUNT_SHARES.values())))
             key = stream, oldest + int(random.integers(self.window))
             if key not in self._cache:
                 own = np.random.default_rng([self.seed, *key, 1])
                 self._cache[key] = shoot(self.objects.draw(own), own)
-            shoots.append(_varied(chosen(self._cache[key], _layout(count, random), random), random))
-            centres.append(random.normal(0, random.choice([0.003, 0.03, 0.08], p=[0.7, 0.22, 0.08]), 3))
+            examples.append(Example.of(self._cache[key], _layout(count, random), random))
             room -= count
-        return Lesson.of(shoots, centres)
-
-
-def chosen(whole: Shoot, tiles: Sequence[int], random: Generator) -> Shoot:
-    """Some of a shoot's tiles and points."""
-    points = random.choice(len(whole.points), POINTS_PER_SET, replace=False)
-    return Shoot([whole.tiles[i] for i in tiles], whole.depths[list(tiles)], whole.points[points], whole.inside[points])
+        return Lesson.of(examples)
 
 
 def _layout(count: int, random: Generator) -> list[int]:
     """Mostly the usual views (front and back first, then the sides), else any."""
-    if random.random() < 0.15:
-        return [int(i) for i in random.permutation(6)[:count]]
+    if random.random() < 0.12:
+        return [int(i) for i in random.permutation(7)[:count]]
     start = random.choice(4, p=[0.55, 0.15, 0.15, 0.15])
     return [*((start + quarter) % 4 for quarter in (0, 2, 1, 3)), 4, 5][:count]
 
 
-def _varied(part: Shoot, random: Generator) -> Shoot:
-    """The shoot in other colours, perhaps mirrored, and perhaps with the small errors of real cameras."""
+def _varied(tiles: Sequence[Tile], random: Generator) -> list[Tile]:
+    """The tiles in other colours, and at times with the small errors of real cameras."""
     order, gain = random.permutation(3), random.uniform(0.75, 1.15)
-    mirrored, sloppy = random.random() < 0.5, random.uniform(0, 1) * (random.random() < 0.25)
-    tiles = []
-    for tile in part.tiles:
-        planes, camera = tile.planes.copy(), tile.camera
+    sloppy = random.uniform(0, 1) * (random.random() < 0.2)
+    varied = []
+    for tile in tiles:
+        planes = tile.planes.copy()
         exposure = np.float32(gain * (1 + random.normal(0, 0.01 + 0.1 * sloppy)))
-        planes[COLOUR] = planes[order] * exposure + planes[3] * (exposure - 1) / 2
-        if sloppy:
-            left, top, right, bottom = random.normal(0, 1.5 * sloppy, 4)
-            camera = camera.cropped((left, top, SIZE + right, SIZE + bottom), SIZE, SIZE)
-            camera = camera.moved(turn("xyz", random.normal(0, [2, 3, 0.5]) * sloppy))
-        tiles.append(Tile(planes, camera).mirrored() if mirrored else Tile(planes, camera))
-    if mirrored:
-        return Shoot(tiles, part.depths[..., ::-1], part.points * np.float32([-1, 1, 1]), part.inside)
-    return replace(part, tiles=tiles)
+        planes[COLOUR] = planes[order] * exposure + planes[ALPHA] * (exposure - 1) / 2
+        left, top, right, bottom = random.normal(0, 1.5 * sloppy, 4)
+        camera = tile.camera.cropped((left, top, SIZE + right, SIZE + bottom), SIZE, SIZE)
+        varied.append(Tile(planes, camera.moved(turn("xyz", random.normal(0, [2, 3, 0.5]) * sloppy))))
+    return varied

@@ -35,12 +35,7 @@ def run_recipe(
     used, held_out = split_meshes(meshes) if meshes else ([], [])
     accelerator = Accelerator(cpu=device == "cpu")
     torch.manual_seed(settings.seed)
-    network = (
-        load_lifter(Path(settings.start_from)).requires_grad_()
-        if settings.start_from
-        else DepthNetwork(settings.network)
-    )
-    run = Run(settings, network, accelerator, output)
+    run = Run(settings, _first_network(settings, resumed=(output / STATE).exists()), accelerator, output)
     validation = validation_lessons(held_out, settings.validation_objects) if accelerator.is_main_process else {}
 
     processes = accelerator.num_processes
@@ -58,6 +53,17 @@ def run_recipe(
                 run.save(_means(recent), validation)
                 recent.clear()
     return output / WEIGHTS
+
+
+def _first_network(settings: Recipe, resumed: bool) -> DepthNetwork:
+    if settings.start_from:
+        network = load_lifter(Path(settings.start_from)).requires_grad_()
+    else:
+        network = DepthNetwork(settings.network)
+        if not resumed:  # the trunk is frozen, so the built-in lifter has it as published
+            network.trunk.load_state_dict(load_lifter().trunk.state_dict())
+    network.trunk.requires_grad_(False)
+    return network
 
 
 class Run:

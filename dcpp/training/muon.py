@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 ADAM_SIZE = 0.2  # the typical size of Adam's update; matching it lets one learning rate serve both
+ADAM_BOOST = 3.0  # gains, biases and heads are few and have far to go
 
 
 def orthogonalised(matrix: Tensor, steps: int = 5) -> Tensor:
@@ -42,5 +43,5 @@ class Muon(torch.optim.Optimizer):
                 else:
                     square = state.setdefault("square", torch.zeros_like(parameter)).lerp_(gradient**2, 0.01)
                     mean = state["mean"].lerp_(gradient, 0.1) / (1 - 0.9 ** state["step"])
-                    update = mean / ((square / (1 - 0.99 ** state["step"])).sqrt() + 1e-8)
+                    update = ADAM_BOOST * mean / ((square / (1 - 0.99 ** state["step"])).sqrt() + 1e-8)
                 parameter.sub_(update, alpha=group["lr"])

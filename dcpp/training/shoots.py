@@ -1,4 +1,4 @@
-"""A shoot is one training object under one light, seen by six cameras, with the truth that the lifter should find."""
+"""A shoot is one training object under one light, seen by seven cameras, with the truth that the lifter should find."""
 
 from dataclasses import dataclass
 
@@ -11,18 +11,16 @@ from dcpp.data.model import Part
 from dcpp.data.render import MeshRenderer, Render
 from dcpp.geometry.camera import Camera
 from dcpp.lifting.tiles import MARGIN, SIZE, Tile
-
-POINTS = 4096
+from dcpp.training.probes import carving
 
 
 @dataclass(frozen=True, eq=False)
 class Shoot:
-    """Tiles 0 to 3 are a quarter turn apart; the others stand between them or anywhere."""
+    """Tiles 0 to 3 are a quarter turn apart; 4 and 5 stand between them, and 6 looks steeply down or up."""
 
     tiles: list[Tile]
-    depths: np.ndarray  # (6, 2, SIZE, SIZE) of the first and last surface; 0 on the background
-    points: np.ndarray  # (POINTS, 3)
-    inside: np.ndarray  # (POINTS,) bool
+    depths: np.ndarray  # (7, 2, SIZE, SIZE) of the first and last surface; 0 on the background
+    carvings: np.ndarray  # (7, 3, SIZE, SIZE), which tell the inside from the outside
 
 
 def shoot(parts: list[Part], random: Generator) -> Shoot:
@@ -33,8 +31,11 @@ def shoot(parts: list[Part], random: Generator) -> Shoot:
     line = random.uniform(0.3, 1) * drawn
     tiles = [Tile.from_square(_outlined(r, line) if drawn else r.rgba, r.camera) for r in renders]
     depths = np.stack([(render.depth, _last_depth(renderer, render)) for render in renders])
-    points = _probes(renders, depths, random)
-    return Shoot(tiles, depths, points, _enclosed(renderer, points, random))
+    carvings = [
+        carving(ends, render.rgba[..., 3] / np.float32(255), render.camera.distance / render.camera.fx)
+        for ends, render in zip(depths, renders, strict=True)
+    ]
+    return Shoot(tiles, depths, np.stack(carvings))
 
 
 def random_light(random: Generator) -> Light:
@@ -58,9 +59,8 @@ def random_cameras(random: Generator) -> list[Camera]:
     elevations = np.full(6, float(elevation))
     if random.random() < 0.12:
         azimuths, elevations = azimuths + random.normal(0, 12, 6), elevations + random.normal(0, 18, 6)
-    if random.random() < 0.1:
-        elevations[5] = random.uniform(-90, 90)
-    angles = zip(azimuths, elevations.clip(-90, 90), strict=True)
+    steep = start, random.choice([90, 90, random.uniform(55, 90), random.uniform(-90, -55)])
+    angles = [*zip(azimuths, elevations.clip(-90, 90), strict=True), steep]
     return [Camera.orbit(azimuth, tilt, distance, fov, SIZE) for azimuth, tilt in angles]
 
 
@@ -94,25 +94,3 @@ def _last_depth(renderer: MeshRenderer, render: Render) -> np.ndarray:
     depths[hits.found] = beyond - hits.depth
     last[covered] = depths
     return last
-
-
-def _probes(renders: list[Render], depths: np.ndarray, random: Generator) -> np.ndarray:
-    """Points scattered about the visible surfaces, from very near to anywhere."""
-    surface = [np.zeros((1, 3))]
-    for render, ends in zip(renders, depths, strict=True):
-        rows, columns = (index[::5] for index in ends[0].nonzero())
-        rays = render.camera.rays(np.column_stack([columns, rows]) + 0.5)
-        surface += [render.camera.position + rays * end[rows, columns, None] for end in ends]
-    points = np.concatenate(surface)
-    spread = random.choice([0.006, 0.018, 0.05, 0.25], (POINTS, 1), p=[0.25, 0.3, 0.27, 0.18])
-    return (points[random.integers(len(points), size=POINTS)] + spread * random.normal(size=(POINTS, 3))).astype("f4")
-
-
-def _enclosed(renderer: MeshRenderer, points: np.ndarray, random: Generator) -> np.ndarray:
-    """Whether no ray escapes from each point. Unlike counting crossings, this suits meshes that overlap or are open."""
-    diagonals = np.array([[x, y, z] for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)])
-    inside = np.ones(len(points), bool)
-    for direction in np.r_[np.eye(3), -np.eye(3), diagonals]:
-        left = points[inside]
-        inside[inside] = renderer.blocked(left, direction + random.normal(0, 0.1, left.shape))
-    return inside

@@ -1,0 +1,49 @@
+"""The first three stages of ResNet-18 (He et al., 2016), frozen: what ImageNet taught it about edges and parts."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from dcpp.lifting.layers import conv
+
+REPOSITORY = "timm/resnet18.a1_in1k"
+WIDTHS = (64, 128, 256)  # at a quarter, an eighth and a sixteenth of the picture's size
+IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class Block(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.conv1, self.conv2 = conv(inputs, outputs, 3, outputs // inputs), conv(outputs, outputs)
+        self.downsample = nn.Sequential(*([conv(inputs, outputs, 1, 2)] if inputs != outputs else []))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.relu_(self.conv2(functional.relu_(self.conv1(x))).add_(self.downsample(x)))
+
+
+class Trunk(nn.Module):
+    """The convolutions have their published names; each batch normalisation is folded into the one before it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv1 = conv(3, WIDTHS[0], 7, 2)
+        self.layer1, self.layer2, self.layer3 = (
+            nn.Sequential(Block(inputs, outputs), Block(outputs, outputs))
+            for inputs, outputs in zip((WIDTHS[0], *WIDTHS), WIDTHS, strict=False)
+        )
+
+    @torch.no_grad()
+    def forward(self, rgb: Tensor) -> list[Tensor]:
+        """The features of each stage, from sRGB (N, 3, S, S)."""
+        mean, deviation = (rgb.new_tensor(each).view(1, 3, 1, 1) for each in (IMAGENET_MEAN, IMAGENET_DEVIATION))
+        x = functional.max_pool2d(functional.relu_(self.conv1((rgb - mean) / deviation)), 3, 2, 1)
+        return [x := stage(x) for stage in (self.layer1, self.layer2, self.layer3)]
+
+    @torch.no_grad()
+    def load_published(self, tensors: dict[str, Tensor]) -> None:
+        for name, layer in self.named_modules():
+            if isinstance(layer, nn.Conv2d) and layer.bias is not None:
+                norm = name.replace("conv", "bn").replace("downsample.0", "downsample.1")
+                scale = tensors[f"{norm}.weight"] / (tensors[f"{norm}.running_var"] + 1e-5).sqrt()
+                layer.weight.copy_(tensors[f"{name}.weight"] * scale.view(-1, 1, 1, 1))
+                layer.bias.copy_(tensors[f"{norm}.bias"] - tensors[f"{norm}.running_mean"] * scale)
