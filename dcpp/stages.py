@@ -129,10 +129,13 @@ def write_index(output: Output, shape: Shape, notes: Sequence[str], update: bool
 
 
 def _compare(shape: Shape, view: View) -> tuple[Agreement, Comparison]:
-    """An input against the result from its camera, at no more than the size that the page shows."""
+    """An input against the result, coloured as the mesh is, from its camera and at most as large as on the page."""
     picture, at = Image.fromarray(view.rgba), view.camera
     picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE), Image.Resampling.BOX)
-    given, result = np.asarray(picture), render_hint(shape.painter, at.resized(*picture.size)).rgba
+    given, result = (
+        np.asarray(picture),
+        render_hint(shape.painter, at.resized(*picture.size), view_dependent=False).rgba,
+    )
     scores = outline_iou(given, result), psnr(on_white(given), on_white(result))
     figures = at.azimuth, at.elevation, at.fov, at.distance, *scores
     agreement = Agreement(view.name, *(round(float(figure), 4) for figure in figures))

@@ -78,7 +78,7 @@ def test_the_object_is_one_across_about_the_origin_under_a_long_lens(tmp_path):
         left, top, right, bottom = bounds_of(solid_of(view))
         ends = view.camera.project(np.array([[0, 0.5, 0], [0, -0.5, 0]]))[0]
         assert ends == pytest.approx(np.array([[(left + right) / 2, top], [(left + right) / 2, bottom]]), abs=1)
-        assert 6 < view.camera.fov < 10
+        assert 1.5 < view.camera.fov < 2.5
 
 
 def test_a_back_with_a_longer_arm_still_lies_on_the_front(tmp_path):
@@ -211,7 +211,7 @@ def test_the_usual_layouts_are_recognised_up_to_which_is_the_front(tmp_path, azi
     turns = {(view.camera.azimuth - azimuth) % 360 for view, azimuth in zip(posed.views, azimuths, strict=True)}
     assert len(turns) == 1
     assert any(view.camera.azimuth == 0 for view in posed.views)
-    assert len(posed.notes) == (len(azimuths) > 1)
+    assert sum("guessed" in note for note in posed.notes) == (len(azimuths) > 1)
 
 
 @pytest.mark.parametrize("azimuths", [[0, 90], [0, 40], [0, 30, 75], [0, 20, 40, 60, 80]])

@@ -17,7 +17,7 @@ from dcpp.lifting.weights import builtin_path, load_lifter
 from dcpp.training.lessons import Example, Lesson
 from dcpp.training.muon import orthogonalised
 from dcpp.training.recipe import find_recipe, read_recipe
-from dcpp.training.shoots import shoot
+from dcpp.training.shoots import random_cameras, shoot
 
 SETTINGS = """
 steps = 4
@@ -40,7 +40,7 @@ def recipe(tmp_path):
 @pytest.mark.parametrize("seed", range(3))  # mirrored or not, centred or not
 def test_a_lesson_on_a_ball_has_the_true_depths_and_insides(seed):
     ball, random = trimesh.creation.icosphere(4, 0.5), np.random.default_rng(seed)
-    example = Example.of(shoot([Part(ball.vertices, ball.faces)], random), [0, 2], random)
+    example = Example.of(shoot([Part(ball.vertices, ball.faces)], random_cameras(random), random), [0, 2], random)
     lesson, group = Lesson.of([example]), example.group
     estimate = torch.cat([lesson.offsets, torch.full_like(lesson.offsets, -3)], dim=1)
     points = example.probes.points(lesson.batch, slice(0, 2), estimate)

@@ -1,4 +1,4 @@
-"""Light for the mesh renderer: a soft white sky with ambient occlusion, and an optional lamp. All fixed to the world."""
+"""Light for the mesh renderer, fixed to the world: a soft white sky with ambient occlusion, and a lamp."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

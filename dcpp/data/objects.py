@@ -50,7 +50,9 @@ class Objects:
         _, folder, sizes = np.unique([str(path.parent) for path in meshes], return_inverse=True, return_counts=True)
         self.shares = sizes[folder] ** -0.5 / (sizes**0.5).sum()
 
-    def draw(self, random: Generator) -> list[Part]:
+    def draw(self, random: Generator, character: bool = False) -> list[Part]:
+        if character:
+            return in_unit_box(characters.biped(random, Palette(random)))
         if random.random() < GROUP_SHARE:
             return in_unit_box(shapes.side_by_side([self._one(random) for _ in range(random.integers(2, 4))], random))
         return in_unit_box(self._one(random))

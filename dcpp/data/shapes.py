@@ -45,7 +45,9 @@ def solid(random: Generator) -> Part:
     return superellipsoid(*[(1, 1), (0.7, 0.7), (hard, 1), (hard, 1), (hard, hard), (hard, hard)][kind - 2])
 
 
-def attached(parts: list[Part], random: Generator, palette: Palette, count: int, size: float) -> list[Part]:
+def attached(
+    parts: list[Part], random: Generator, palette: Palette, count: int | np.integer, size: float
+) -> list[Part]:
     """``parts`` with solids and wires stuck on, mostly square to the axes and often in mirrored pairs."""
     parts, mirrored, square = list(parts), random.random() < 0.65, random.random() < 0.7
     for _ in range(count):
@@ -104,8 +106,8 @@ def vessel(random: Generator, palette: Palette) -> list[Part]:
         parts += both_sides(handle) if random.random() < 0.2 else [handle]
     if random.random() < 0.25:
         reach = random.uniform(0.3, 0.8)
-        path = [(-radii[5], levels[5], 0), (-1 - reach / 2, levels[8], 0), (-1 - reach, height, 0)]
-        parts.append(tube(path, [random.uniform(0.1, 0.25), 0.07]))
+        spout = [(-radii[5], levels[5], 0), (-1 - reach / 2, levels[8], 0), (-1 - reach, height, 0)]
+        parts.append(tube(spout, [random.uniform(0.1, 0.25), 0.07]))
     upright = np.array([1, random.choice([1, 1, 1, 1, -1]), 1])
     return [palette.paint(part.moved(upright)) for part in parts]
 

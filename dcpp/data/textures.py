@@ -62,7 +62,7 @@ class Palette:
             draw.ellipse([SIZE * v for v in (x - width, y - height, x + width, y + height)], colour)
 
         if random.random() < 0.6:
-            spot(0.5, 0.58, *random.uniform(0.12, 0.28, 2), self.colour())
+            spot(0.5, 0.58, random.uniform(0.12, 0.28), random.uniform(0.12, 0.28), self.colour())
         apart, level, eye = random.uniform(0.04, 0.1), random.uniform(0.42, 0.56), random.uniform(0.012, 0.04)
         for x in (0.5 - apart, 0.5 + apart):
             spot(x, level, eye, 2 * eye, (240, 240, 240))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -29,10 +30,14 @@ class Grid:
     def shape(self) -> torch.Size:
         return self.values.shape[-3:]
 
-    @property
+    @cached_property
     def end(self) -> Tensor:
         """(3,) the corner opposite the origin."""
         return self.origin + self.step * (self.origin.new_tensor(self.shape) - 1)
+
+    @property
+    def centre(self) -> Tensor:
+        return (self.origin + self.end) / 2
 
     def holding(self, values: Tensor) -> Grid:
         """Other values at the same places."""

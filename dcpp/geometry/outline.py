@@ -2,7 +2,8 @@
 
 import numpy as np
 from scipy import ndimage, sparse
-from scipy.sparse.linalg import spsolve
+
+from dcpp.geometry.lattice import laplacian
 
 
 def outline_distance(alpha: np.ndarray) -> np.ndarray:
@@ -21,14 +22,8 @@ def inflation(inside: np.ndarray) -> np.ndarray:
 
     A disc becomes nearly a ball and a stripe nearly a round limb.
     """
-    count = int(inside.sum())
-    number = np.full(inside.shape, -1)
-    number[inside] = np.arange(count)
-    first, second = (np.r_[number[a].ravel(), number[:, a].ravel()] for a in (np.s_[:-1], np.s_[1:]))
-    joined = (first >= 0) & (second >= 0)
-    links = sparse.coo_array((np.ones(joined.sum()), (first[joined], second[joined])), shape=(count, count))
     height = np.zeros(inside.shape, np.float32)
-    if count:
-        laplacian = (4 * sparse.eye_array(count) - links - links.T).tocsc()
-        height[inside] = np.sqrt(3 * spsolve(laplacian, np.ones(count), permc_spec="MMD_AT_PLUS_A"))
+    if inside.any():
+        system = laplacian(inside)
+        height[inside] = np.sqrt(3 * sparse.linalg.spsolve(system, np.ones(inside.sum()), permc_spec="MMD_AT_PLUS_A"))
     return height

@@ -18,7 +18,7 @@ from dcpp.geometry.camera import Camera
 from dcpp.geometry.view import View
 from dcpp.inputs.cutout import BOTTOM, LEFT, RIGHT, SOLID, TOP, Cutout, bounds_of, extent_of
 
-FAR = 7.0  # the distance of a camera whose lens is unknown: an object 1 across spans 8 degrees
+FAR = 30.0  # the distance of a camera whose lens is unknown: an object 1 across spans 2 degrees
 _IN_LINE = math.sin(math.radians(4))  # lines of sight nearer than this show one outline
 _CENTRE_WEIGHT, _HEIGHT_WEIGHT = 0.02, 0.05  # against 1 for an end
 _GRID = 256  # cells to the unit where outlines are laid over each other

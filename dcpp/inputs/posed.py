@@ -59,7 +59,9 @@ def read_inputs(images: Sequence[Path], posing: Posing) -> PosedInputs:
         from dcpp.inputs.holes import without_false_holes
 
         cutouts = without_false_holes(cutouts, angles)
-    return PosedInputs(frame(cutouts, angles, posing.distance or FAR), False, notes)
+    from dcpp.inputs.reconcile import reconciled
+
+    return PosedInputs(reconciled(frame(cutouts, angles, posing.distance or FAR), notes), False, notes)
 
 
 def _sources(paths: Sequence[Path], posing: Posing) -> list[Source]:

@@ -93,7 +93,8 @@ class DepthNetwork(nn.Module):
         x = self.stem(_channels_last(torch.cat([functional.pixel_unshuffle(picture, 2), geometry], dim=1)))
         skips = [torch.cat([picture, 3 * detail], dim=1).to(x.dtype)]
         known = self.trunk(_channels_last(planes[:, COLOUR] + 0.5))
-        for (halve, block), recognise, features in zip(self.downs, self.recognise, known, strict=True):
+        for down, recognise, features in zip(self.downs, self.recognise, known, strict=True):
+            halve, block = down.children()
             skips.append(x)
             x = block(halve(x) + recognise(features))
         x = self.bottom(x + self.place.to(x.dtype))

@@ -40,11 +40,10 @@ class Tile:
     def from_view(cls, view: View) -> Tile:
         picture = Image.fromarray(view.rgba)
         seen = picture.getchannel("A").point(lambda alpha: 255 * (alpha > 63)).getbbox() or (0, 0, *picture.size)
-        low, high, limit = np.array(seen[:2]), np.array(seen[2:]), np.array(picture.size)
-        side = int(np.ceil((high - low).max() * MARGIN))
-        # Where the frame cuts the object off, the tile ends too, and so the lifter knows that it goes on.
-        corner = np.where(low == 0, 0, np.where(high == limit, limit - side, (low + high - side) // 2))
-        box = (int(corner[0]), int(corner[1]), int(corner[0] + side), int(corner[1] + side))
+        limit = np.array(picture.size)
+        corner, side = tile_square(np.array(seen[:2]), np.array(seen[2:]), limit)
+        (left, top), side = corner.round().astype(int).tolist(), round(side)
+        box = (left, top, left + side, top + side)
         rows, columns = (np.arange(box[axis], box[axis] + side).clip(0, limit[axis] - 1) for axis in (1, 0))
         square = Image.fromarray(view.rgba[rows][:, columns]).resize((SIZE, SIZE), Image.Resampling.HAMMING)
         return cls.from_square(np.asarray(square), view.camera.cropped(box, SIZE, SIZE))
@@ -150,6 +149,18 @@ class Batch:
         """Depths along the axis from ``offsets`` (N, ...), which are in radii behind the centre."""
         shape = (-1,) + (1,) * (offsets.ndim - 1)
         return self.middles.view(shape) + self.radii.view(shape) * offsets
+
+
+def tile_square(low: np.ndarray, high: np.ndarray, limit: np.ndarray) -> tuple[np.ndarray, float]:
+    """The corner and side of the tile for an object from ``low`` to ``high`` (2,) in a picture of size ``limit``.
+
+    Where the frame cuts the object off, the tile ends too, and so the lifter knows that it goes on.
+    """
+    before, beyond = low <= 0, high >= limit
+    low, high = low.clip(0, limit), high.clip(0, limit)
+    side = float((high - low).max())
+    side *= 1 if (before & beyond & (limit == side)).any() else MARGIN
+    return np.where(before, 0, np.where(beyond, limit - side, (low + high - side) / 2)), side
 
 
 def _neighbours(forwards: np.ndarray, own: int) -> list[int]:

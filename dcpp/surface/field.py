@@ -11,6 +11,8 @@ from torch.nn import functional
 
 from dcpp.geometry.grid import Grid
 
+EXACT_STEPS = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Surface:
@@ -29,10 +31,14 @@ class Surface:
         return Surface(*(Grid(g.values * scale, g.origin * scale + shift, g.step * scale) for g in self._grids()))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """The content of ``surface.npz``. Values are stored in grid steps, so that half precision suits any unit."""
+        """The content of ``surface.npz``. Values are stored in grid steps, so that half precision suits any unit.
+
+        Far from the surface they are whole steps, which compress well.
+        """
         arrays = {}
         for name, grid in zip(("distance", "doubt"), self._grids(), strict=True):
-            arrays[name] = (grid.values / grid.step).half().cpu().numpy()
+            steps = grid.values / grid.step
+            arrays[name] = torch.where(steps.abs() < EXACT_STEPS, steps, steps.trunc()).half().cpu().numpy()
             arrays[f"{name}_origin"] = grid.origin.cpu().numpy()
             arrays[f"{name}_step"] = np.array(grid.step)
         return arrays

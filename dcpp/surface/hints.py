@@ -17,7 +17,7 @@ def render_hint(painter: Painter, camera: Camera, view_dependent: bool = True) -
     """One ray per pixel, and four more on edges. Unless ``view_dependent``, the colours are those of the texture."""
     distance = painter.surface.distance
     tracer, eye = Tracer(distance, camera), distance.origin.new_tensor(camera.position)
-    pixel = float(((distance.origin + distance.end) / 2 - eye).norm()) / camera.fx
+    pixel = float((distance.centre - eye).norm()) / camera.fx
 
     def shade(points: Tensor) -> Tensor:
         """(M, 5): colour, alpha, confidence."""
@@ -33,9 +33,9 @@ def render_hint(painter: Painter, camera: Camera, view_dependent: bool = True) -
     found, extra = tracer.trace((edges.flip(1)[:, None] + 0.5 + eye.new_tensor(SUBPIXELS)).flatten(0, 1))
     shaded = shade(torch.cat([points, extra]))
     picture[rows, columns] = shaded[: len(points)]
-    sums = eye.new_zeros(len(edges), 5).index_add_(0, found // len(SUBPIXELS), shaded[len(points) :])
+    sums = picture[edges.unbind(1)].index_add_(0, found // len(SUBPIXELS), shaded[len(points) :])
     averaged = sums / sums[:, 3:4].clamp_min(1)
-    averaged[:, 3] = sums[:, 3] / len(SUBPIXELS)
+    averaged[:, 3] = sums[:, 3] / (len(SUBPIXELS) + 1)
     picture[edges.unbind(1)] = averaged
     rgba = picture[..., :4].mul(255).add_(0.5).byte().cpu().numpy()
     return Hint(rgba, depth.cpu().numpy(), np.ascontiguousarray(picture[..., 4].cpu().numpy()), camera)

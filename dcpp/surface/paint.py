@@ -3,20 +3,20 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dcpp.geometry.grid import Grid, blur
-from dcpp.geometry.outline import outline_distance
 from dcpp.geometry.sampling import blur_picture, sample_picture
 from dcpp.geometry.view import View
 from dcpp.surface.field import Surface
+from dcpp.surface.fill import harmonic_fill
 from dcpp.surface.sight import DepthMap, Sight
 
-T = dict(rim=2.0, f0=0.05, f1=0.35, fp=2.0, ap=1.0, jump=1.0, fill=3, near=8, dz=1.0)
 VIEWS_PER_EYE = 8
+GRAZING = (0.08, 0.4)  # the cosines between which a view goes from worthless to good
+RIM = 2.5  # grid steps inside the outline over which it does the same
+SAME_PLACE = 0.03  # 1 - cosine, about 14°: an eye so near to a view may use even its grazing pixels
 
 
 class Painter:
@@ -27,89 +27,77 @@ class Painter:
         distance = surface.distance
         self._maps = [DepthMap.of(Sight.of(view, distance, distance.step), distance) for view in views]
         self._clearances = [_clearance(each, distance.step) for each in self._maps]
-        self._sights: dict[tuple[int, int], Sight] = {}
-        self._fill = self._diffused()
+        self._level = 0
+        self._sights = {index: each.sight for index, each in enumerate(self._maps)}
+        points, colours, areas = zip(*map(self._well_seen, range(len(views))), strict=True)
+        self._fill = harmonic_fill(distance, torch.cat(points), torch.cat(colours, dim=1), torch.cat(areas))
 
     def paint(
         self, points: Tensor, normals: Tensor, eye: Tensor | None = None, pixel: float = 0.0
     ) -> tuple[Tensor, Tensor]:
         """sRGB (N, 3) and confidence (N,) of ``points`` (N, 3), with no detail finer than ``pixel``."""
         total, unseen = points.new_zeros(4, len(points)), points.new_ones(len(points))
-        for index, nearness in self._nearness(eye):
-            depth_map = self._maps[index]
-            facing = depth_map.sight.facing(points, normals)
+        for index, apart in self._views_for(eye):
+            seen, sight = self._maps[index], self._sight(index, pixel)
+            facing = sight.facing(points, normals)
             turned = (facing > 0).nonzero()[:, 0]
-            own, facing = points.index_select(0, turned), facing[turned]
-            pixels, depths = depth_map.sight.project(own)
-            sight = self._sight(index, pixel)
+            own, facing = points.index_select(0, turned), facing.index_select(0, turned)
             colour = sample_picture(sight.planes, sight.project(own)[0])
-            visible = depth_map.visibility(pixels, depths, facing) * (4 * colour[3]).clamp(max=1) * sight.trust
+            pixels, depths = seen.sight.project(own)
             quality = _squareness(facing) * sample_picture(self._clearances[index], pixels)[0]
-            # Seen from the view's own place, even its grazing pixels are right.
-            quality = visible * quality.clamp_min(
-                math.exp(-((1 / nearness - 1e-4) / T.get("own", 0.03))) if eye is not None else 0
-            )
-            weight = quality * (facing + 0.05) ** T["fp"] * nearness ** T["ap"]
+            quality = quality.clamp_min(math.exp(-apart / SAME_PLACE)) * sight.trust
+            quality *= seen.visibility(pixels, depths, facing) * (4 * colour[3]).clamp(max=1)
+            weight = quality * (facing + 0.05) ** 2 / (apart + 1e-4)
             total.index_add_(1, turned, colour * (weight / colour[3].clamp_min(1e-3)))
-            unseen[turned] *= 1 - quality
-        blend = total[:3] / total[3].clamp_min(1e-20)
-        return torch.lerp(blend.T, self._fill(points), unseen[:, None]).clamp(0, 1), 1 - unseen
+            unseen.index_copy_(0, turned, unseen.index_select(0, turned) * (1 - quality))
+        colours = (total[:3] / total[3].clamp_min(1e-20)).T.contiguous()
+        unsure = (unseen > 0).nonzero()[:, 0]
+        colours[unsure] = colours[unsure].lerp(self._fill(points[unsure]), unseen[unsure, None])
+        return colours.clamp_(0, 1), 1 - unseen
 
-    def _nearness(self, eye: Tensor | None) -> list[tuple[int, float]]:
-        """The views that count for an eye, each with a weight that grows without bound as their directions meet."""
+    def _views_for(self, eye: Tensor | None) -> list[tuple[int, float]]:
+        """The views that count for an eye, each with 1 minus the cosine of its angle from the eye."""
         if eye is None:
             return [(index, 1.0) for index in range(len(self.views))]
-        grid = self.surface.distance
         eyes = torch.stack([eye, *(each.sight.eye for each in self._maps)])
-        ways = functional.normalize(eyes - (grid.origin + grid.end) / 2, dim=1)
-        nearness = 1 / (1e-4 + (1 - ways[1:] @ ways[0]).clamp_min(0))
-        return sorted(enumerate(nearness.tolist()), key=lambda pair: -pair[1])[:VIEWS_PER_EYE]
+        ways = functional.normalize(eyes - self.surface.distance.centre, dim=1)
+        apart = (1 - ways[1:] @ ways[0]).clamp_min(0)
+        return sorted(enumerate(apart.tolist()), key=lambda pair: pair[1])[:VIEWS_PER_EYE]
 
     def _sight(self, index: int, pixel: float) -> Sight:
-        """The view at about the resolution asked for, in half octaves."""
-        level = math.floor(2 * math.log2(max(pixel / self.surface.distance.step, 2**-6)))
-        if (index, level) not in self._sights:
-            grid = self.surface.distance
-            self._sights[index, level] = Sight.of(self.views[index], grid, grid.step * 2 ** (level / 2))
-        return self._sights[index, level]
+        """The view at about the resolution asked for, in half octaves. Only one resolution is kept."""
+        grid = self.surface.distance
+        level = math.floor(2 * math.log2(max(pixel / grid.step, 2**-6)))
+        if level != self._level:
+            self._level, self._sights = level, {}
+        if index not in self._sights:
+            self._sights[index] = Sight.of(self.views[index], grid, grid.step * 2 ** (level / 2))
+        return self._sights[index]
 
-    def _diffused(self) -> Grid:
-        """A colour for every place, from the nearest well-seen pixels: sums are pulled up a pyramid and pushed down."""
-        distance = self.surface.distance
-        grid = Grid.covering(distance.origin, distance.end, T["fill"] * distance.step)
-        sums = distance.origin.new_zeros(4, *grid.shape)
-        for each, clearance in zip(self._maps, self._clearances, strict=True):
-            facing = each.sight.facing(each.points, self.surface.normals(each.points))
-            weight = (_squareness(facing) * clearance[0, each.rows, each.columns] + 1e-3) ** T.get(
-                "wp", 2
-            ) * each.sight.trust
-            area = (each.sight.pixel / grid.step) ** 2 / facing.clamp_min(0.3)
-            sums += grid.splat(each.points, each.sight.planes[:, each.rows, each.columns] * weight * area)
-        pyramid = [blur(sums)]
-        while max(pyramid[-1].shape[1:]) > 2:
-            halved = functional.adaptive_avg_pool3d(pyramid[-1], [-(-side // 2) for side in pyramid[-1].shape[1:]])
-            pyramid.append(blur(halved))
-        colour = torch.full_like(pyramid[-1][:3], 0.5)
-        for number, level in reversed(list(enumerate(pyramid))):
-            coarser = functional.interpolate(colour[None], level.shape[1:], mode="trilinear")[0]
-            prior = T.get("prior", 0.02) * T.get("pd", 0.3) ** number if level is not pyramid[-1] else 1e-20
-            colour = (level[:3] + prior * coarser) / (level[3] + prior)
-        return grid.holding(colour)
+    def _well_seen(self, index: int) -> tuple[Tensor, Tensor, Tensor]:
+        """A view's points (M, 3), their colours (4, M), and the areas (M,) for which they can be relied on."""
+        seen, sight = self._maps[index], self._maps[index].sight
+        facing = sight.facing(seen.points, self.surface.normals(seen.points))
+        quality = _squareness(facing) * self._clearances[index][0, seen.rows, seen.columns]
+        areas = (quality + 0.02) ** 3 * sight.trust * sight.pixel**2 / facing.clamp_min(0.3)
+        return seen.points, sight.planes[:, seen.rows, seen.columns], areas
 
 
 def _squareness(facing: Tensor) -> Tensor:
     """0 where a view only grazes the surface, so that its pixels would smear; 1 where it sees it well."""
-    return ((facing - T["f0"]) / (T["f1"] - T["f0"])).clamp(0, 1)
+    return ((facing - GRAZING[0]) / (GRAZING[1] - GRAZING[0])).clamp(0, 1)
 
 
-def _clearance(depth_map: DepthMap, step: float) -> Tensor:
-    """(1, H, W) 0 on the outline and where the depth jumps, rising to 1 away from them.
+def _clearance(seen: DepthMap, step: float) -> Tensor:
+    """(1, H, W) near 0 on the outline and behind occluding edges, rising to 1 away from them.
 
     Such pixels hold line work and fringes, and the least error in the shape would put them on the wrong part.
     """
-    sight, depths = depth_map.sight, depth_map.depths
-    inside = -torch.from_numpy(outline_distance(np.asarray(sight.planes[3].cpu()))).to(depths.device)
+    sight, depths = seen.sight, seen.depths
     nearest = -functional.max_pool2d(-torch.where(depths > 0, depths, math.inf), 3, 1, 1)
-    behind_edge = (depths - nearest > 8 * sight.pixel).float()
-    clear = 1 - (2 * blur_picture(behind_edge, T["jump"] * step / sight.pixel)).clamp(max=T.get("jm", 0.95))
-    return ((inside * sight.pixel / step + T.get("r0", 0.0)) / T["rim"]).clamp(0.01, 1) * clear
+    behind_edge = blur_picture((depths - nearest > 8 * sight.pixel).float(), step / sight.pixel)
+    within = -sight.outline * (sight.pixel / step)
+    # A part too narrow to have an inside, such as a wire, is all rim: there its middle is the best there is.
+    reach = math.ceil(RIM * step / sight.pixel)
+    deepest = functional.max_pool2d(within[None], 2 * reach + 1, 1, reach).clamp(0.1, RIM)
+    return (within / deepest).clamp(0.01, 1) * (1 - (2 * behind_edge).clamp(max=0.95))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from dcpp.errors import InputError
-from dcpp.geometry.grid import blur
+from dcpp.geometry.grid import Grid, blur
 from dcpp.geometry.view import View
 from dcpp.lifting.depth import lift
 from dcpp.lifting.weights import load_lifter
@@ -30,8 +30,17 @@ def reconstruct(
     odds = lift(views, load_lifter(checkpoint, device), round(NODES * detail / 2))
     if not (odds.values > 0).any():
         raise InputError("The pictures have no shape in common. Check their angles and their cut-outs.")
-    distance, steepness = redistanced(odds.holding(-odds.values))
-    doubt = steepness.holding(1 / blur(steepness.values).clamp_min(0.02 / odds.step)).resampled(2 * odds.step)
-    fine = distance.resampled(odds.step / 2)
+    surface = _surface_of(odds)
     stage("fit")
-    return fit(Surface(fine.holding(blur(fine.values)), doubt), views, seed)
+    return fit(surface, views, seed)
+
+
+def _surface_of(odds: Grid) -> Surface:
+    """The surface where the odds are even, on a grid twice as fine. The slower they change, the greater its doubt."""
+    distance, steepness = redistanced(odds.holding(-odds.values))
+    doubt = 1 / blur(steepness.values).clamp_min(0.02 / odds.step)
+    smooth = blur(distance.values, 4)
+    smooth = 2 * smooth - blur(smooth, 4)  # gives back what blurring shrinks
+    smooth = distance.values + (smooth - distance.values).clamp(-doubt, doubt)
+    fine = distance.holding(smooth).resampled(odds.step / 2)
+    return Surface(fine.holding(blur(fine.values)), odds.holding(doubt).resampled(2 * odds.step))

@@ -18,6 +18,13 @@ def crossings(inside: Tensor) -> Tensor:
     return near
 
 
+def nearest_of(chosen: Tensor) -> Tensor:
+    """(X * Y * Z,) for every node, the nearest of the ``chosen`` (X, Y, Z), as its number among them."""
+    nodes = ndimage.distance_transform_edt(~chosen.cpu().numpy(), return_distances=False, return_indices=True)
+    flat = torch.from_numpy(np.ravel_multi_index(tuple(nodes), chosen.shape)).to(chosen.device).flatten()
+    return (chosen.flatten().cumsum(0) - 1)[flat]
+
+
 def redistanced(field: Grid) -> tuple[Grid, Grid]:
     """The signed distance to where ``field`` is zero, and the field's steepness at the nearest such place.
 
@@ -37,9 +44,7 @@ def redistanced(field: Grid) -> tuple[Grid, Grid]:
     normals = torch.nn.functional.normalize(slopes, dim=1)
     feet = points - gaps[:, None] * normals
 
-    nodes = ndimage.distance_transform_edt(~near.cpu().numpy(), return_distances=False, return_indices=True)
-    flat = torch.from_numpy(np.ravel_multi_index(tuple(nodes), field.shape)).to(values.device).flatten()
-    nearest = (near.flatten().cumsum(0) - 1)[flat]
+    nearest = nearest_of(near)
     away = field.points() - feet.index_select(0, nearest)
     above = (away * normals.index_select(0, nearest)).sum(dim=1)
     aside = ((away.square().sum(dim=1) - above**2).clamp_min(0).sqrt() - field.step).clamp_min(0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from torch.nn import functional
 
 from dcpp.geometry.camera import Camera, project
 from dcpp.geometry.grid import Grid
+from dcpp.geometry.outline import outline_distance
 from dcpp.geometry.sampling import sample_picture
 from dcpp.geometry.view import View
 from dcpp.surface.trace import Tracer
@@ -31,7 +33,7 @@ class Sight:
     def of(cls, view: View, grid: Grid, pixel: float) -> Sight:
         """The view of the object in ``grid``, shrunk if its pixels are much finer than ``pixel``."""
         camera = view.camera
-        centre = ((grid.origin + grid.end) / 2).cpu().numpy()
+        centre = grid.centre.cpu().numpy()
         own = float(np.linalg.norm(centre - camera.position)) / camera.fx
         shrink = pixel / own if pixel > 1.3 * own else 1.0
         picture = Image.fromarray(view.rgba)
@@ -43,7 +45,12 @@ class Sight:
         planes = torch.from_numpy(np.array(picture)).to(grid.origin.device).permute(2, 0, 1) / 255
         return cls(planes, camera.cropped((left, top, right, bottom), *size), own * shrink, view.trust)
 
-    @property
+    @cached_property
+    def outline(self) -> Tensor:
+        """(H, W) the signed distance to the outline, in pixels."""
+        return torch.from_numpy(outline_distance(self.planes[3].cpu().numpy())).to(self.planes.device)
+
+    @cached_property
     def eye(self) -> Tensor:
         return self.planes.new_tensor(self.camera.position)
 

@@ -65,8 +65,8 @@ class Tracer:
         rows, columns = -(-camera.height // BLOCK), -(-camera.width // BLOCK)
         centres = torch.ones(rows, columns, device=distance.origin.device).nonzero().flip(1) * BLOCK + BLOCK / 2
         eye, rays = camera_rays(camera, centres)
-        middle, half = (distance.origin + distance.end) / 2, (distance.end - distance.origin) / 2
-        pixel = float((middle - eye).norm() + half.norm()) / min(camera.fx, camera.fy)
+        farthest = (distance.centre - eye).norm() + (distance.end - distance.centre).norm()
+        pixel = float(farthest) / min(camera.fx, camera.fy)
         reach = 0.8 * BLOCK * pixel + OVERSHOOT * distance.step
         self._starts = march(distance, eye, rays, level=reach).view(rows, columns)
 

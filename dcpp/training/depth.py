@@ -16,7 +16,7 @@ from dcpp.lifting.layers import full_precision
 from dcpp.lifting.network import DepthNetwork
 from dcpp.lifting.tiles import ALPHA, COLOUR, SIZE
 from dcpp.training.lessons import Example, Lesson
-from dcpp.training.shoots import shoot
+from dcpp.training.shoots import random_cameras, shoot
 
 LEVEL_WEIGHTS = (0.2, 0.25, 0.3, 0.4, 0.75)
 SURFACE_WEIGHTS = (1.0, 0.6)  # the first surface and the last
@@ -69,7 +69,8 @@ def validation_lessons(meshes: Sequence[Path], count: int) -> dict[str, list[Les
     """Fixed lessons per layout, from held-out meshes, filled up with procedural objects."""
     random = np.random.default_rng(2**32)
     models = [in_unit_box(load_model(path)) for path in meshes[: count * 3 // 4]]
-    shoots = [shoot(model, random) for model in models + [Objects().draw(random) for _ in range(count - len(models))]]
+    models += [Objects().draw(random) for _ in range(count - len(models))]
+    shoots = [shoot(model, random_cameras(random), random) for model in models]
     groups = [shoots[start : start + 3] for start in range(0, count, 3)]
     return {
         name: [Lesson.of([Example.of(each, layout, random, varied=False) for each in group]) for group in groups]
@@ -85,7 +86,7 @@ def sample_picture(network: DepthNetwork, lessons: Sequence[Lesson]) -> Image.Im
         down, across = torch.gradient(depth * (SIZE / 2), dim=(2, 3))
         return ((1 + 0.5 * (across + down)) / (1 + across**2 + down**2).sqrt() * 0.75).expand(-1, 3, -1, -1)
 
-    columns = []
+    columns: list[Tensor] = []
     for lesson in lessons:
         planes, estimate = lesson.batch.planes, network(lesson.batch).estimates[-1]
         doubt = (estimate[:, 2:3] / 5 + 1.2).expand(-1, 3, -1, -1)

@@ -15,7 +15,7 @@ from dcpp.data.objects import Objects
 from dcpp.data.shapes import turn
 from dcpp.lifting.tiles import ALPHA, COLOUR, SIZE, Batch, Tile, TileSet
 from dcpp.training.probes import Probes
-from dcpp.training.shoots import Shoot, shoot
+from dcpp.training.shoots import Shoot, random_cameras, shoot
 
 COUNT_SHARES = {1: 0.05, 2: 0.53, 3: 0.14, 4: 0.22, 5: 0.03, 6: 0.03}
 
@@ -84,11 +84,15 @@ class Lessons(Dataset[Lesson]):
             count = min(room, random.choice(list(COUNT_SHARES), p=list(COUNT_SHARES.values())))
             key = stream, oldest + int(random.integers(self.window))
             if key not in self._cache:
-                own = np.random.default_rng([self.seed, *key, 1])
-                self._cache[key] = shoot(self.objects.draw(own), own)
+                self._cache[key] = self._shoot(np.random.default_rng([self.seed, *key, 1]))
             examples.append(Example.of(self._cache[key], _layout(count, random), random))
             room -= count
         return Lesson.of(examples)
+
+    def _shoot(self, random: Generator) -> Shoot:
+        cameras = random_cameras(random)
+        character = cameras[0].fov < 3 and random.random() < 0.45  # what is drawn without perspective mostly is one
+        return shoot(self.objects.draw(random, character), cameras, random)
 
 
 def _layout(count: int, random: Generator) -> list[int]:

@@ -4,7 +4,7 @@ import json
 import pickle
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import torch
@@ -126,7 +126,7 @@ class Run:
     def _resume(self) -> None:
         path = self.folder / STATE
         try:
-            state = torch.load(path, map_location=self.accelerator.device, weights_only=True)
+            state = torch.load(path, map_location="cpu", weights_only=True)
             for name in ("network", "average", "optimiser"):
                 getattr(self, name).load_state_dict(state[name])
             self.step, self.seconds = state["step"], state["seconds"]
@@ -139,7 +139,7 @@ class Run:
     def _precision(self) -> torch.autocast:
         return torch.autocast(self.accelerator.device.type, torch.bfloat16, enabled=self.settings.bfloat16)
 
-    def _blend(self, averages: list[Tensor], values: list[Tensor], count: Tensor | int) -> None:
+    def _blend(self, averages: Sequence[Tensor], values: Sequence[Tensor], count: Tensor | int) -> None:
         share = max(1 / self.settings.average_steps, 10 / (self.step + 10))
         for average, value in zip(averages, values, strict=True):
             average.lerp_(value, share)

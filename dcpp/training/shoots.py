@@ -10,7 +10,7 @@ from dcpp.data.lighting import Light
 from dcpp.data.model import Part
 from dcpp.data.render import MeshRenderer, Render
 from dcpp.geometry.camera import Camera
-from dcpp.lifting.tiles import MARGIN, SIZE, Tile
+from dcpp.lifting.tiles import SIZE, Tile, tile_square
 from dcpp.training.probes import carving
 
 
@@ -23,11 +23,12 @@ class Shoot:
     carvings: np.ndarray  # (7, 3, SIZE, SIZE), which tell the inside from the outside
 
 
-def shoot(parts: list[Part], random: Generator) -> Shoot:
+def shoot(parts: list[Part], cameras: list[Camera], random: Generator) -> Shoot:
     """``parts`` fill the unit box."""
     drawn = random.random() < 0.1
     renderer = MeshRenderer(parts, None if drawn and random.random() < 0.6 else random_light(random))
-    renders = [renderer.render(_cropped(camera, renderer.vertices, random)) for camera in random_cameras(random)]
+    spare = random.choice([SIZE, 0, -0.12 * SIZE], p=[0.4, 0.55, 0.05])
+    renders = [renderer.render(_cropped(camera, renderer.vertices, spare)) for camera in cameras]
     line = random.uniform(0.3, 1) * drawn
     tiles = [Tile.from_square(_outlined(r, line) if drawn else r.rgba, r.camera) for r in renders]
     depths = np.stack([(render.depth, _last_depth(renderer, render)) for render in renders])
@@ -49,9 +50,9 @@ def random_light(random: Generator) -> Light:
 
 def random_cameras(random: Generator) -> list[Camera]:
     """What users bring: level drawings with long lenses, pictures from above with ordinary ones, and the rest."""
-    kind = random.choice(4, p=[0.28, 0.14, 0.42, 0.16])
+    kind = random.choice(4, p=[0.26, 0.15, 0.45, 0.14])
     elevation = [0, 0, random.uniform(15, 35), random.uniform(-25, 55)][kind]
-    fov = [random.uniform(4, 14), random.uniform(20, 55), random.uniform(38, 55), random.uniform(6, 55)][kind]
+    fov = [random.uniform(1.5, 3), random.uniform(8, 55), random.uniform(38, 55), random.uniform(2, 55)][kind]
     distance = random.uniform(0.62, 0.8) / np.tan(np.radians(fov) / 2)
     start = 0 if random.random() < 0.7 else random.uniform(0, 360)
     between = random.choice(4, 2, replace=False) * 90 + (45 if random.random() < 0.5 else random.uniform(15, 75, 2))
@@ -64,17 +65,12 @@ def random_cameras(random: Generator) -> list[Camera]:
     return [Camera.orbit(azimuth, tilt, distance, fov, SIZE) for azimuth, tilt in angles]
 
 
-def _cropped(camera: Camera, vertices: np.ndarray, random: Generator) -> Camera:
-    """The tile's camera; now and then it cuts one side of the object off, as a picture's frame may."""
-    pixels, _ = camera.project(vertices)
-    low, high = pixels.min(axis=0), pixels.max(axis=0)
-    side = (high - low).max() * MARGIN * random.uniform(0.99, 1.02)
-    corner = (low + high - side) / 2
-    if random.random() < 0.06:
-        axis = random.integers(2)
-        cut = (high - low)[axis] * random.uniform(0.02, 0.15)
-        corner[axis] = low[axis] + cut if random.random() < 0.5 else high[axis] - cut - side
-    return camera.cropped((corner[0], corner[1], corner[0] + side, corner[1] + side), SIZE, SIZE)
+def _cropped(camera: Camera, vertices: np.ndarray, spare: float) -> Camera:
+    """The tile's camera, if the picture has ``spare`` more pixels on every side: with few, the object is cut off."""
+    pixels = camera.project(vertices)[0] + spare
+    corner, side = tile_square(pixels.min(axis=0), pixels.max(axis=0), np.full(2, SIZE + 2 * spare))
+    left, top = corner - spare
+    return camera.cropped((left, top, left + side, top + side), SIZE, SIZE)
 
 
 def _outlined(render: Render, strength: float) -> np.ndarray:
