@@ -2,6 +2,8 @@
 
 import itertools
 import math
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,7 @@ from scipy.optimize import least_squares
 
 from dcpp.errors import InputError
 from dcpp.geometry.view import View
-from dcpp.inputs.cutout import bounds_of
+from dcpp.inputs.cutout import Cutout, bounds_of, is_one_piece
 from dcpp.inputs.framing import squared
 from dcpp.inputs.names import angles_from_names
 from dcpp.inputs.posed import Posing, read_inputs
@@ -242,7 +244,9 @@ def test_the_layouts_of_real_drawings(test_data, files, azimuths):
         ({"elevations": [91]}, "--elevations has 91"),
         ({"elevations": [math.nan]}, "--elevations has nan"),
         ({"fov": 180}, "--fov is 180"),
+        ({"fov": 0.001}, "--fov is 0.001"),
         ({"distance": 0}, "--distance is 0"),
+        ({"azimuths": [0, 180], "distance": 0.5}, "--distance 0.5 puts the camera"),
         ({"boxes": [(50, 0, 10, 10)]}, "--box 50,0,10,10"),
         ({"cameras": Path("transforms.json"), "fov": 30}, "Leave out --fov"),
         ({"masks": [Path("gone.png")]}, "gone.png does not exist"),
@@ -251,3 +255,28 @@ def test_the_layouts_of_real_drawings(test_data, files, azimuths):
 def test_wrong_options_are_named(tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         read_inputs(objects.save_pictures(tmp_path, objects.views(size=32)), Posing(**options))
+
+
+def test_a_huge_distance_leaves_single_precision_room_for_the_object(tmp_path):
+    paths = objects.save_pictures(tmp_path, objects.views(**FLAT))
+    for view in read_inputs(paths, Posing(azimuths=[0, 180], distance=1e6)).views:
+        assert view.camera.fov < 1
+        assert np.spacing(np.float32(view.camera.distance)) < 1e-4
+
+
+def test_too_many_angles_for_one_figure_are_refused_before_scipy_is_loaded(tmp_path):
+    (path,) = objects.save_pictures(tmp_path, objects.views([0], size=256))
+    script = (
+        "import sys; from dcpp.cli import main\n"
+        f"print(main(['generate', {str(path)!r}, '--azimuths', '0', '180']), 'scipy' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["2", "False"]
+    assert "2 values for 1 view" in done.stderr
+
+
+@pytest.mark.parametrize("width", [200, 12])
+def test_figures_on_a_ruled_line_are_not_one_piece(width):
+    rgba = np.zeros((400, 800, 4), np.uint8)
+    rgba[20:380, 50:250] = rgba[20:380, 400 : 400 + width] = rgba[376:380] = 255
+    assert not is_one_piece(Cutout(rgba, (0, 0, 800, 400), (800, 400), "sheet"))

@@ -203,3 +203,10 @@ def test_a_missing_or_broken_file_is_named(tmp_path):
     (tmp_path / "transforms.json").write_text('{"frames": [')
     with pytest.raises(InputError, match=r"transforms\.json is not valid JSON.*line 1"):
         read_folder(tmp_path)
+
+
+def test_a_saved_input_that_fills_its_frame_is_not_cut_out_again(tmp_path, truth):
+    close_up = View(np.full((48, 48, 4), 255, np.uint8), objects.camera(size=48, fov=5))
+    close_up.rgba[10:20, 10:20, :3] = 0
+    write_transforms(tmp_path, truth, [*truth, close_up])
+    assert np.array_equal(read_folder(tmp_path).views[-1].rgba, close_up.rgba)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFilter
 
 from dcpp.geometry.camera import Camera
 from dcpp.geometry.view import View
@@ -13,6 +13,7 @@ from dcpp.inputs.pictures import to_rgba
 Box = tuple[float, float, float, float]  # left, top, right, bottom, in pixels
 LEFT, TOP, RIGHT, BOTTOM = range(4)
 SOLID = 128  # the alpha from which a pixel belongs to the outline
+_CELLS = 64  # along a cut-out, so that a ruled line is too thin to fill one
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,18 @@ def reduced(picture: Image.Image, factor: float) -> Image.Image:
         return picture
     size = math.ceil(picture.width / factor), math.ceil(picture.height / factor)
     return picture.resize(size, Image.Resampling.HAMMING, reducing_gap=2.0)
+
+
+def is_one_piece(cutout: Cutout) -> bool:
+    """A quick look: True only if one thick piece holds nearly all of the cut-out. False settles nothing."""
+    cells = Image.fromarray(cutout.solid * np.uint8(255)).reduce(math.ceil(max(cutout.size) / _CELLS))
+    full = cells.point(lambda share: share == 255)
+    places = np.argwhere(np.asarray(full))
+    if not len(places):
+        return False
+    ImageDraw.floodfill(full, tuple(places[len(places) // 2, ::-1].tolist()), 2)
+    piece, shares = np.asarray(full.filter(ImageFilter.MaxFilter(3))) == 2, np.asarray(cells)
+    return bool(shares[piece].sum() > 0.97 * shares.sum())
 
 
 def bounds_of(mask: np.ndarray) -> tuple[int, int, int, int]:

@@ -26,6 +26,7 @@ class Source:
     path: Path
     mask: Path | None = None
     box: Box | None = None
+    is_cut_out: bool = False  # its alpha holds even if it is opaque everywhere, as in a close-up
 
 
 def object_side(view_count: int) -> int:
@@ -59,7 +60,7 @@ class Cutter:
         if source.mask is not None:
             mask = read_mask(source.mask, picture.size)
             picture.putalpha(ImageChops.darker(mask, picture.getchannel("A")) if picture.mode == "RGBA" else mask)
-        elif not _has_real_alpha(picture):
+        elif not ((source.is_cut_out and picture.mode == "RGBA") or _has_real_alpha(picture)):
             return self._guess(source, picture.convert("RGB") if picture.mode == "RGBA" else picture, box)
         if box is not None:
             alpha = Image.new("L", picture.size)

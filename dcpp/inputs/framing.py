@@ -19,6 +19,7 @@ from dcpp.geometry.view import View
 from dcpp.inputs.cutout import BOTTOM, LEFT, RIGHT, SOLID, TOP, Cutout, bounds_of, extent_of
 
 FAR = 30.0  # the distance of a camera whose lens is unknown: an object 1 across spans 2 degrees
+NEAREST, FARTHEST = 1.0, 500.0  # of such a camera. Further off, nothing changes but that single precision runs out
 _IN_LINE = math.sin(math.radians(4))  # lines of sight nearer than this show one outline
 _CENTRE_WEIGHT, _HEIGHT_WEIGHT = 0.02, 0.05  # against 1 for an end
 _GRID = 256  # cells to the unit where outlines are laid over each other

@@ -9,9 +9,9 @@ from typing import TypeVar
 from dcpp.errors import InputError
 from dcpp.geometry.camera import Camera
 from dcpp.geometry.view import View
-from dcpp.inputs.cutout import Cutout
+from dcpp.inputs.cutout import Cutout, is_one_piece
 from dcpp.inputs.cutting import Cutter, Source, object_side
-from dcpp.inputs.framing import FAR, Angles, frame
+from dcpp.inputs.framing import FAR, FARTHEST, NEAREST, Angles, frame
 from dcpp.inputs.layouts import Layouts
 from dcpp.inputs.margins import with_margins
 from dcpp.inputs.names import Named, angles_from_names
@@ -43,7 +43,7 @@ def read_inputs(images: Sequence[Path], posing: Posing) -> PosedInputs:
     sheet = len(sources) == 1 and not posing.exact and not named and len(posing.azimuths or ()) != 1
     if not sheet:
         _check_counts(posing, len(sources))
-    cutouts, notes = _cutouts(sources, posing.exact, sheet)
+    cutouts, notes = _cutouts(sources, posing, sheet)
     _check_counts(posing, len(cutouts))
     azimuths = posing.azimuths or _found_azimuths(cutouts, named, notes)
     elevations = _elevations(posing, named, len(cutouts), notes)
@@ -61,7 +61,7 @@ def read_inputs(images: Sequence[Path], posing: Posing) -> PosedInputs:
         cutouts = without_false_holes(cutouts, angles)
     from dcpp.inputs.reconcile import reconciled
 
-    return PosedInputs(reconciled(frame(cutouts, angles, posing.distance or FAR), notes), False, notes)
+    return PosedInputs(reconciled(frame(cutouts, angles, min(posing.distance or FAR, FARTHEST)), notes), False, notes)
 
 
 def _sources(paths: Sequence[Path], posing: Posing) -> list[Source]:
@@ -71,13 +71,15 @@ def _sources(paths: Sequence[Path], posing: Posing) -> list[Source]:
     return [Source(*each) for each in zip(paths, masks, boxes, strict=True)]
 
 
-def _cutouts(sources: Sequence[Source], exact: bool, sheet: bool) -> tuple[list[Cutout], list[str]]:
+def _cutouts(sources: Sequence[Source], posing: Posing, sheet: bool) -> tuple[list[Cutout], list[str]]:
     """One for each picture or, where the only picture may be a ``sheet``, for each view on it."""
     side = object_side(len(sources))
-    cutter = Cutter(2 * side if sheet else side, whole_frame=exact)
+    cutter = Cutter(2 * side if sheet else side, whole_frame=posing.exact)
     cutouts = [cutter.cut_out(source) for source in sources]
-    if exact:
+    if posing.exact:
         return cutouts, cutter.notes
+    if sheet and is_one_piece(cutouts[0]):  # no need to wait for SciPy to refuse it
+        _check_counts(posing, 1)
     from dcpp.inputs.sheets import figures
 
     found = [
@@ -143,6 +145,11 @@ def _lenses(posing: Posing, sources: Sequence[Source], count: int, notes: list[s
             notes.append(f"Field of view from EXIF: {', '.join(map(str, known))} degrees.")
     if posing.distance and all(fovs):
         notes.append("--distance is not used: with a known lens it needs both --fov and --elevations.")
+    elif posing.distance and posing.distance < NEAREST:
+        raise InputError(
+            f"--distance {posing.distance:g} puts the camera at or in the object: on its own it counts in lengths of "
+            f"the object. Give {NEAREST:g} or more, or add --fov and --elevations to use your own unit."
+        )
     return fovs
 
 

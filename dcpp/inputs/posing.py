@@ -7,6 +7,8 @@ from pathlib import Path
 
 from dcpp.errors import InputError
 
+NARROWEST_FOV = 0.1  # degrees. Narrower, single precision cannot place the object along the rays
+
 
 @dataclass(frozen=True)
 class Posing:
@@ -42,8 +44,10 @@ class Posing:
         for elevation in self.elevations or ():
             if not -90 <= elevation <= 90:
                 raise InputError(f"--elevations has {elevation:g}. Give angles from -90 to 90, positive from above.")
-        if self.fov is not None and not 0 < self.fov < 180:
-            raise InputError(f"--fov is {self.fov:g}. Give the degrees across the longer side, above 0 and below 180.")
+        if self.fov is not None and not NARROWEST_FOV <= self.fov < 180:
+            raise InputError(
+                f"--fov is {self.fov:g}. Give the degrees across the longer side, from {NARROWEST_FOV} to below 180."
+            )
         if self.distance is not None and not 0 < self.distance < math.inf:
             raise InputError(f"--distance is {self.distance:g}. Give the cameras' distance from the origin, above 0.")
         given = [name for name in ("azimuths", "elevations", "fov", "distance") if getattr(self, name) is not None]

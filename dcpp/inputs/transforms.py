@@ -35,7 +35,7 @@ def read_folder(folder: Path) -> PosedFolder:
     chosen = _well_spread(inputs or frames)
     listed = len(inputs or frames)
     notes = [f"Using {len(chosen)} well-spread frames of the {listed} in {path}."] if len(chosen) < listed else []
-    sources = [Source(frame.path, frame.mask) for frame in chosen]
+    sources = [Source(frame.path, frame.mask, is_cut_out=bool(inputs)) for frame in chosen]
     return _posed(path, sources, chosen, [] if inputs else frames, 0.0, notes)
 
 
