@@ -7,10 +7,10 @@ import torch
 
 from dcpp.errors import InputError
 from dcpp.geometry.view import View
+from dcpp.lifting.reconstruct import reconstruct
 from dcpp.lifting.weights import builtin_path
 from dcpp.options import ModelOptions
 from dcpp.surface.field import Surface
-from dcpp.surface.reconstruct import reconstruct
 
 
 def check_device(device: str) -> None:

@@ -17,12 +17,12 @@ from dcpp.errors import InputError
 from dcpp.evaluation.shapes import mesh_scores
 from dcpp.geometry.view import View
 from dcpp.lifting.epipolar import hull_intervals
+from dcpp.lifting.reconstruct import reconstruct
 from dcpp.lifting.tiles import Batch, Tile, TileSet
 from dcpp.lifting.weights import builtin_path, load_lifter
 from dcpp.surface.extract import extract_mesh
 from dcpp.surface.hints import render_hint
 from dcpp.surface.paint import Painter
-from dcpp.surface.reconstruct import reconstruct
 
 DETAIL = 0.4
 
@@ -96,6 +96,35 @@ def test_the_worlds_origin_and_unit_do_not_matter():
     assert mesh_scores(mesh, objects.figure_mesh())["chamfer"] < 0.009
 
 
+@pytest.mark.parametrize(("azimuths", "offset"), [((0, 180), (0, 0, 1)), ((0, 20), (1000, 0, 0))])
+def test_two_views_find_an_object_that_is_not_at_the_origin(azimuths, offset):
+    views = objects.views(azimuths)
+    moved = [replace(view, camera=view.camera.moved(np.eye(3), np.array(offset))) for view in views]
+    centre = TileSet.located([Tile.from_view(view) for view in moved]).centre
+    np.testing.assert_allclose(centre, offset, atol=0.12)
+
+
+def test_a_camera_that_faces_away_is_named():
+    views = objects.views((0, 90, 180))
+    turned = views[1].camera.camera_to_world @ np.diag([1, -1, -1, 1])
+    views[1] = replace(views[1], camera=replace(views[1].camera, camera_to_world=turned))
+    with pytest.raises(InputError, match="az90"):
+        reconstruct(views, detail=DETAIL)
+
+
+def test_a_lens_too_long_for_the_arithmetic_is_refused():
+    near = objects.view()
+    far = View(near.rgba, objects.camera(fov=1e-4, distance=1e6), "far")
+    with pytest.raises(InputError, match="far"):
+        reconstruct([far], detail=DETAIL)
+
+
+def test_a_card_stays_thin():
+    card = trimesh.creation.box((1, 0.7, 0.02))
+    views = views_of([Part(card.vertices, card.faces)], (0, 90, 180), size=256, fov=3, distance=24)
+    assert extract_mesh(reconstruct(views, detail=0.7), 4000).volume == pytest.approx(card.volume, rel=0.4)
+
+
 def test_what_one_frame_cuts_off_is_not_carved_away():
     views = objects.views((0, 90, 180, 270))
     views[0] = View(views[0].rgba[40:], views[0].camera.cropped((0, 40, 128, 128), 128, 88))  # the head is lost
@@ -124,8 +153,12 @@ def test_the_shipped_trunk_is_the_published_resnet():
     from huggingface_hub import hf_hub_download
     from safetensors.torch import load_file
 
-    from dcpp.lifting.trunk import REPOSITORY, Trunk
-
-    published = Trunk()
-    published.load_published(load_file(hf_hub_download(REPOSITORY, "model.safetensors")))
-    torch.testing.assert_close(load_lifter().trunk.state_dict(), published.state_dict(), rtol=2e-3, atol=1e-5)
+    published = load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
+    layers = {name: layer for name, layer in load_lifter().trunk.named_modules() if isinstance(layer, torch.nn.Conv2d)}
+    assert len(layers) == 15
+    for name, layer in layers.items():
+        norm = name.replace("conv", "bn").replace("downsample.0", "downsample.1")
+        x = torch.rand(1, layer.in_channels, 8, 8, generator=torch.manual_seed(0))
+        plain = torch.nn.functional.conv2d(x, published[f"{name}.weight"], None, layer.stride, layer.padding)
+        statistics = (published[f"{norm}.{key}"] for key in ("running_mean", "running_var", "weight", "bias"))
+        torch.testing.assert_close(layer(x), torch.nn.functional.batch_norm(plain, *statistics), rtol=0.01, atol=0.01)

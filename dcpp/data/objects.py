@@ -1,6 +1,8 @@
 """An endless supply of training objects: procedural ones, and variations on a folder of meshes."""
 
+import os
 import zlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -31,9 +33,14 @@ HELD_OUT_ONE_IN = 12
 
 
 def split_meshes(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The folder's meshes for training, and those held out. The split depends on each file's name alone."""
+    """The folder's meshes for training, and those held out.
+
+    The split goes by name, so that copies stay together; by path where a name is as common as ``model.obj``.
+    """
     paths = find_meshes(folder)
-    held = {path for path in paths if zlib.crc32(path.stem.encode()) % HELD_OUT_ONE_IN == 0}
+    uses = Counter(path.stem for path in paths)
+    keys = {path: path.stem if uses[path.stem] < 8 else path.relative_to(folder).as_posix() for path in paths}
+    held = {path for path, key in keys.items() if zlib.crc32(os.fsencode(key)) % HELD_OUT_ONE_IN == 0}
     return [path for path in paths if path not in held], sorted(held)
 
 

@@ -9,10 +9,10 @@ from embreex import mesh_construction, rtcore_scene
 from dcpp.data.lighting import Light, openness
 from dcpp.data.model import Part
 from dcpp.geometry.camera import Camera
+from dcpp.geometry.edges import SUBPIXELS, beside_edges
 
 CREASE_COSINE = 0.8  # a vertex normal further than this from its face's belongs to a crease, and is not used
-EDGE_STEP = 24  # neighbours that differ by this much, of 255, are sampled again
-SUBPIXELS = np.array([[-1, -3], [3, -1], [1, 3], [-3, 1]], dtype=np.float32) / 8  # the rotated grid
+EDGE_STEP = 24  # neighbours whose brightness plus alpha differs by this much, of 255, are sampled again
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +79,8 @@ class MeshRenderer:
         depth[window][found] = hits.depth
         instances[window][found] = self._instances[self._part_of_face[hits.faces]]
         if antialias:
-            edges = _edges(rgba[window])
-            _, samples = self._shoot(camera, (pixels[edges] + SUBPIXELS[:, None]).reshape(-1, 2))
+            edges = beside_edges(rgba[window] @ np.array([0.25, 0.5, 0.25, 1], np.float32), EDGE_STEP)
+            _, samples = self._shoot(camera, (pixels[edges] + np.array(SUBPIXELS, np.float32)[:, None]).reshape(-1, 2))
             total = samples.reshape(len(SUBPIXELS), -1, 4).sum(axis=0) + rgba[window][edges]
             total[:, :3] /= np.maximum(total[:, 3:] / 255, 1)
             total[:, 3] /= len(SUBPIXELS) + 1
@@ -144,16 +144,3 @@ def _corner_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.sqrt(np.einsum("ni,ni->n", vectors, vectors) + 1e-30)[:, None]
-
-
-def _edges(rgba: np.ndarray) -> np.ndarray:
-    """(H, W) whether a pixel's brightness or alpha is a step away from one of its four neighbours'."""
-    values = rgba.astype(np.int16)
-    level = (values[..., 0] + 2 * values[..., 1] + values[..., 2]) // 4 + values[..., 3]
-    down, across = (np.abs(np.diff(level, axis=axis)) > EDGE_STEP for axis in (0, 1))
-    edges = np.zeros(level.shape, bool)
-    edges[1:] |= down
-    edges[:-1] |= down
-    edges[:, 1:] |= across
-    edges[:, :-1] |= across
-    return edges

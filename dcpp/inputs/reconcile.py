@@ -20,7 +20,7 @@ from dcpp.inputs.cutout import SOLID
 CELLS = 160  # across the plane through the origin on which the outlines are compared
 SPAN = 1.25  # that plane's side; the object is 1 across
 LIKENESS = (0.75, 0.985)  # of the outlines: below, they show something else; above, nothing needs mending
-NEAREST = 4.0  # to a camera nearer than this, outlines rightly differ by perspective
+NEAREST = 20.0  # to a camera nearer than this, outlines rightly differ by perspective
 LONGEST_MOVE = 0.04
 SMOOTHNESS = (12, 12, 8, 8, 8, 5, 5, 5, 5, 3, 3, 3, 3, 2, 2, 2)  # of each round's move, in cells
 PATCH = 12  # pixels that are moved as one

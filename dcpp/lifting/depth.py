@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from dcpp.errors import InputError
 from dcpp.geometry.camera import spread_out
 from dcpp.geometry.grid import Grid, blur
 from dcpp.geometry.view import View
@@ -14,6 +16,7 @@ from dcpp.lifting.tiles import ALPHA, SIZE, Batch, Tile, TileSet
 
 MOST_VIEWS = 8  # further ones serve the fit and the colours
 VOTES_AT_ONCE = 16_384
+FARTHEST = 10_000  # in units of the set; beyond, single precision cannot tell the grid's nodes apart
 SURE = 3.5  # log-odds on the coarse grid beyond which no finer look is taken
 
 
@@ -22,6 +25,7 @@ def lift(views: Sequence[View], network: DepthNetwork, nodes: int) -> Grid:
     """Log-odds of being inside, on a grid with about ``nodes`` nodes along the object, in the cameras' frame."""
     tiles = [Tile.from_view(views[index]) for index in spread_out([view.camera for view in views], MOST_VIEWS)]
     group, count, device = TileSet.located(tiles), len(tiles), network.place.device
+    _check_cameras(views, group)
     mirrored = TileSet([tile.mirrored() for tile in tiles], group.centre * [-1, 1, 1])
     batch = Batch.of([group, mirrored]).to(device)  # the mirror image is a second opinion
     prediction = network(batch)
@@ -48,6 +52,21 @@ def lift(views: Sequence[View], network: DepthNetwork, nodes: int) -> Grid:
     for axis in range(3):  # the surface must close within the grid
         odds.values.index_fill_(axis, torch.tensor([0, 1, -2, -1], device=device), -SURE)
     return Grid(odds.values, odds.origin * group.unit + odds.origin.new_tensor(group.centre), step * group.unit)
+
+
+def _check_cameras(views: Sequence[View], group: TileSet) -> None:
+    for view in views:
+        if (group.centre - view.camera.position) @ view.camera.forward <= 0:
+            raise InputError(
+                f"The camera of {view.name} faces away from the object. "
+                "Its matrix must be camera to world, looking along -z."
+            )
+    for view in views:
+        if max(view.camera.distance, np.linalg.norm(group.centre)) > FARTHEST * group.unit:
+            raise InputError(
+                f"The camera of {view.name}, or the object, is over {FARTHEST // 2:,} times the object's size from the "
+                "origin. Move them nearer, with a wider lens."
+            )
 
 
 def _surface_points(batch: Batch, estimate: Tensor, count: int) -> Tensor:

@@ -64,20 +64,28 @@ class TileSet:
 
     @classmethod
     def located(cls, tiles: Sequence[Tile]) -> TileSet:
-        """Centred on the origin if the tiles are; else where their middle rays meet."""
+        """Centred on the origin if the tiles are; else where their middle rays meet.
+
+        Rays in one line leave the depth open. Then, of the origin and the middle between opposite cameras, the one
+        at which the tiles are more alike in size is taken.
+        """
         cameras = [tile.camera for tile in tiles]
-        seen = [camera.project(np.zeros((1, 3))) for camera in cameras]
-        aimed = all(depth[0] > 0 and np.abs(pixel / SIZE - 0.5).max() < 0.25 for pixel, depth in seen)
-        if aimed:
-            return cls(tiles, np.zeros(3))
         rays = np.stack([camera.rays(np.full((1, 2), SIZE / 2))[0] for camera in cameras]).astype(float)
         rays /= np.linalg.norm(rays, axis=1, keepdims=True)
         positions = np.stack([camera.position for camera in cameras])
+        seen = [camera.project(np.zeros((1, 3))) for camera in cameras]
+        aimed = all(depth[0] > 0 and np.abs(pixel / SIZE - 0.5).max() < 0.25 for pixel, depth in seen)
+        opposed = (rays @ rays.T).min() < -0.99
+        guess = (positions + (0 if opposed else rays * (np.linalg.norm(positions, axis=1).mean() or 1))).mean(axis=0)
         across = np.eye(3) - rays[:, :, None] * rays[:, None]
-        # Parallel rays leave the depth open: then the guess is as far before the cameras as the origin is.
-        guess = (positions + rays * (np.linalg.norm(positions, axis=1).mean() or 1.0)).mean(axis=0)
         pull = np.einsum("nij,nj->i", across, positions - guess)
-        return cls(tiles, guess + np.linalg.solve(across.sum(axis=0) + 1e-3 * np.eye(3), pull))
+        met = cls(tiles, guess + np.linalg.lstsq(across.sum(axis=0), pull, rcond=2e-3)[0])
+        origin = cls(tiles, np.zeros(3))
+        return origin if aimed and not (opposed and origin.imbalance > 1.25 * met.imbalance) else met
+
+    @property
+    def imbalance(self) -> float:
+        return self.unit / max(self.radii.min(), 1e-30)
 
     @property
     def middles(self) -> np.ndarray:

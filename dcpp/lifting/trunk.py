@@ -6,7 +6,6 @@ from torch.nn import functional
 
 from dcpp.lifting.layers import conv
 
-REPOSITORY = "timm/resnet18.a1_in1k"
 WIDTHS = (64, 128, 256)  # at a quarter, an eighth and a sixteenth of the picture's size
 IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -22,7 +21,7 @@ class Block(nn.Module):
 
 
 class Trunk(nn.Module):
-    """The convolutions have their published names; each batch normalisation is folded into the one before it."""
+    """The convolutions of timm/resnet18.a1_in1k, each with the batch normalisation after it folded in."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -38,12 +37,3 @@ class Trunk(nn.Module):
         mean, deviation = (rgb.new_tensor(each).view(1, 3, 1, 1) for each in (IMAGENET_MEAN, IMAGENET_DEVIATION))
         x = functional.max_pool2d(functional.relu_(self.conv1((rgb - mean) / deviation)), 3, 2, 1)
         return [x := stage(x) for stage in (self.layer1, self.layer2, self.layer3)]
-
-    @torch.no_grad()
-    def load_published(self, tensors: dict[str, Tensor]) -> None:
-        for name, layer in self.named_modules():
-            if isinstance(layer, nn.Conv2d) and layer.bias is not None:
-                norm = name.replace("conv", "bn").replace("downsample.0", "downsample.1")
-                scale = tensors[f"{norm}.weight"] / (tensors[f"{norm}.running_var"] + 1e-5).sqrt()
-                layer.weight.copy_(tensors[f"{name}.weight"] * scale.view(-1, 1, 1, 1))
-                layer.bias.copy_(tensors[f"{norm}.bias"] - tensors[f"{norm}.running_mean"] * scale)

@@ -14,7 +14,7 @@ from dcpp.geometry.grid import Grid, blur
 from dcpp.geometry.view import View
 from dcpp.surface.field import Surface
 from dcpp.surface.sight import DepthMap, Sight
-from dcpp.surface.terms import ColourTerm, EikonalTerm, MaskTerm, Pattern, Pull
+from dcpp.surface.terms import ColourTerm, EikonalTerm, HullTerm, MaskTerm, Pattern, Pull
 
 STEPS = 4  # per stage
 PARTNERS = 4  # the views that each view's colours are compared with
@@ -69,6 +69,7 @@ def _terms(
         if others := [patterns[other] for other in _partners(sights, own)]:
             keep = torch.from_numpy(np.flatnonzero(random.random(len(seen.points)) < share))
             yield ColourTerm(patterns[own], others, keep.to(seen.points.device), surface)
+    yield HullTerm(sights, distance)
     yield EikonalTerm(surface, torch.cat([seen.points[::8] for seen in maps]), 8 / len(maps))
 
 

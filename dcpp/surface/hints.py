@@ -5,11 +5,12 @@ import torch
 from torch import Tensor
 
 from dcpp.geometry.camera import Camera
+from dcpp.geometry.edges import SUBPIXELS, beside_edges
 from dcpp.geometry.view import Hint
 from dcpp.surface.paint import Painter
 from dcpp.surface.trace import Tracer
 
-SUBPIXELS = ((-0.125, -0.375), (0.375, -0.125), (0.125, 0.375), (-0.375, 0.125))  # the rotated grid
+AT_ONCE = 1 << 17  # points painted at a time
 JUMP = 6  # pixel widths of depth between neighbours that make an edge
 
 
@@ -29,9 +30,9 @@ def render_hint(painter: Painter, camera: Camera, view_dependent: bool = True) -
     rows, columns, points = tracer.surface()
     picture, depth = eye.new_zeros(camera.height, camera.width, 5), eye.new_zeros(camera.height, camera.width)
     depth[rows, columns] = (points - eye) @ eye.new_tensor(camera.forward)
-    edges = _edges(depth, JUMP * pixel).nonzero()
+    edges = beside_edges(depth, JUMP * pixel).nonzero()
     found, extra = tracer.trace((edges.flip(1)[:, None] + 0.5 + eye.new_tensor(SUBPIXELS)).flatten(0, 1))
-    shaded = shade(torch.cat([points, extra]))
+    shaded = torch.cat([shade(some) for some in torch.cat([points, extra]).split(AT_ONCE)])
     picture[rows, columns] = shaded[: len(points)]
     sums = picture[edges.unbind(1)].index_add_(0, found // len(SUBPIXELS), shaded[len(points) :])
     averaged = sums / sums[:, 3:4].clamp_min(1)
@@ -39,14 +40,3 @@ def render_hint(painter: Painter, camera: Camera, view_dependent: bool = True) -
     picture[edges.unbind(1)] = averaged
     rgba = picture[..., :4].mul(255).add_(0.5).byte().cpu().numpy()
     return Hint(rgba, depth.cpu().numpy(), np.ascontiguousarray(picture[..., 4].cpu().numpy()), camera)
-
-
-def _edges(depth: Tensor, jump: float) -> Tensor:
-    """(H, W) the pixels on either side of an outline or an occluding edge."""
-    down, across = depth.diff(dim=0).abs() > jump, depth.diff(dim=1).abs() > jump
-    edges = torch.zeros_like(depth, dtype=torch.bool)
-    edges[1:] |= down
-    edges[:-1] |= down
-    edges[:, 1:] |= across
-    edges[:, :-1] |= across
-    return edges

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,11 +14,12 @@ from torch.nn import functional
 from dcpp.geometry.grid import Grid
 from dcpp.geometry.sampling import blur_picture, sample_picture
 from dcpp.surface.field import Surface
-from dcpp.surface.sight import DepthMap
+from dcpp.surface.sight import DepthMap, Sight
 from dcpp.surface.trace import camera_rays, closest_approach
 
 SAMPLES = (-4.0, -2.0, -1.0, -0.33, 0.33, 1.0, 2.0, 4.0)  # along a ray, in grid steps
-COLOUR_WEIGHT, EIKONAL_WEIGHT = 0.2, 0.05  # per square grid step of surface, against 1 for the mask
+COLOUR_WEIGHT, HULL_WEIGHT, EIKONAL_WEIGHT = 0.2, 5.0, 0.05  # per square grid step of surface, against 1 for the mask
+HULL_SLACK = 0.2  # pixels, for the steps of a hard outline
 COLOUR_NOISE = 0.004  # what even equal colours differ by
 
 Pull = tuple[Tensor, Tensor, Tensor]  # points (N, 3), and the loss's slope (N,) and curvature (N,) at each
@@ -71,6 +73,28 @@ class MaskTerm:
         wrong = self.alpha - opacity
         curvature = torch.maximum(opacity * (1 - opacity), wrong.abs() / 2)  # the floor bounds the step
         return self.rays.anchors, self.weight * wrong / self.softness, self.weight * curvature / self.softness**2
+
+
+class HullTerm:
+    """No part of the surface may show outside an outline. The mask term moves only one place on each ray, which is too
+    slow for a flat side that the ray runs along."""
+
+    def __init__(self, sights: Sequence[Sight], distance: Grid) -> None:
+        nodes = Grid(distance.values[::2, ::2, ::2], distance.origin, 2 * distance.step)
+        near = nodes.values.abs() < distance.step
+        points = nodes.points(near)
+        beyond = torch.full_like(points[:, 0], -math.inf)
+        for sight in (sight for sight in sights if sight.trust == 1):
+            outside = sample_picture(sight.outline[None], sight.project(points)[0])[0] - HULL_SLACK
+            beyond = torch.maximum(beyond, outside * sight.pixel)
+        excess = beyond - nodes.values[near]
+        wrong = (excess > -distance.step) & (beyond > -2 * distance.step)
+        self.points, self.excess = points[wrong], excess[wrong]
+        self.weight = HULL_WEIGHT / distance.step**2 / (1 + (self.excess / (4 * distance.step)) ** 4)
+
+    def __call__(self, change: Grid) -> Pull:
+        left = (self.excess - change(self.points)).clamp_min(0)
+        return self.points, -self.weight * left, self.weight * (left > 0)
 
 
 @dataclass(frozen=True, eq=False)

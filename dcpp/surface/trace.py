@@ -33,7 +33,9 @@ def march(distance: Grid, eye: Tensor, rays: Tensor, start: Tensor | None = None
     active = (along < far).nonzero()[:, 0]
     rays, along, far = rays.index_select(0, active), along[active], far[active]
     before, stride = torch.zeros_like(along), torch.zeros_like(along)
-    while len(active):
+    for _ in range(math.ceil(sum(distance.shape) / OVERSHOOT)):  # enough to cross the box in the shortest strides
+        if not len(active):
+            break
         gap = distance(torch.addcmul(eye, along[:, None], rays)) - level
         crossed = gap <= 0
         reached[active] = torch.where(crossed, along + stride * gap / (before - gap + 1e-20), math.inf)

@@ -33,6 +33,8 @@ def run_recipe(
     report: Callable[[int, float, dict[str, float]], None],
 ) -> Path:
     used, held_out = split_meshes(meshes) if meshes else ([], [])
+    if ":" in device:
+        torch.cuda.set_device(device)
     accelerator = Accelerator(cpu=device == "cpu")
     torch.manual_seed(settings.seed)
     run = Run(settings, _first_network(settings, resumed=(output / STATE).exists()), accelerator, output)
