@@ -101,7 +101,6 @@ def test_z_up_is_turned_about_the_files_own_origin(tmp_path, angles, world):
     paths = save(tmp_path, [View(view.rgba, view.camera.moved(world)) for view in upright])
     posed = read_folder(tmp_path)
     assert_same(posed.views, upright)
-    assert posed.rotation == pytest.approx(world.T)
     assert_same(read_inputs(paths, Posing(cameras=tmp_path / "transforms.json")).views, upright)
 
 

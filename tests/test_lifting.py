@@ -58,7 +58,7 @@ def test_sixty_four_views_from_anywhere():
 
 
 def test_an_arm_is_round_from_front_and_back():
-    surface = reconstruct(objects.views((0, 180), fov=10, distance=7), detail=DETAIL)
+    surface = reconstruct(objects.views((0, 180), fov=2.4, distance=30), detail=DETAIL)
     line = torch.linspace(-0.4, 0.4, 400)[:, None] * torch.tensor([0, 0, 1.0]) + torch.tensor([0.27, 0, 0])
     thickness = 0.8 * (surface.distance(line) < 0).float().mean()
     assert thickness == pytest.approx(0.138, rel=0.35)  # the arm's own, and its height there

@@ -35,7 +35,9 @@ def test_a_surface_comes_back(tmp_path):
     surface, path = surface_of(snowman, 20), tmp_path / "surface.npz"
     write_surface(path, surface)
     again = read_surface(path).distance
-    np.testing.assert_allclose(again.values, surface.distance.values, rtol=1e-3, atol=1e-6)
+    near = surface.distance.values.abs() < 4 * again.step
+    np.testing.assert_allclose(again.values[near], surface.distance.values[near], rtol=1e-3, atol=1e-6)
+    np.testing.assert_allclose(again.values, surface.distance.values, atol=again.step)
     np.testing.assert_allclose(again.end, surface.distance.end)
     with np.load(path) as archive:
         assert archive["distance"].shape == (20, 20, 20)

@@ -22,7 +22,6 @@ class PosedFolder:
     """Views with exact cameras, Y up, in the file's origin and unit."""
 
     views: list[View]
-    rotation: np.ndarray = field(default_factory=lambda: np.eye(3))  # (3, 3): from the file's world to the views'
     notes: list[str] = field(default_factory=list)  # plain text to print
 
 
@@ -82,7 +81,7 @@ def _posed(
 
             view = undistorted(view, frame.distortion)
         views.append(view)
-    return PosedFolder(views, rotation, [*notes, *cutter.notes])
+    return PosedFolder(views, [*notes, *cutter.notes])
 
 
 def _entry_for(picture: Path, inputs: Sequence[Frame], frames: Sequence[Frame]) -> Frame | None:
