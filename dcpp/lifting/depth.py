@@ -62,7 +62,7 @@ def _check_cameras(views: Sequence[View], group: TileSet) -> None:
                 "Its matrix must be camera to world, looking along -z."
             )
     for view in views:
-        if max(view.camera.distance, np.linalg.norm(group.centre)) > FARTHEST * group.unit:
+        if max(view.camera.distance, float(np.linalg.norm(group.centre))) > FARTHEST * group.unit:
             raise InputError(
                 f"The camera of {view.name}, or the object, is over {FARTHEST // 2:,} times the object's size from the "
                 "origin. Move them nearer, with a wider lens."
