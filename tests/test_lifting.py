@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 
 from dcpp.data.lighting import Light
 from dcpp.data.model import Part
-from dcpp.data.primitives import lathe, ring
+from dcpp.data.primitives import lathe, ring, superellipsoid, tube
 from dcpp.data.render import MeshRenderer
 from dcpp.errors import InputError
 from dcpp.evaluation.shapes import mesh_scores
@@ -57,11 +57,18 @@ def test_sixty_four_views_from_anywhere():
     assert chamfer([objects.view(a, e, size=64, fov=fov) for a, e, fov in angles]) < 0.008
 
 
-def test_an_arm_is_round_from_front_and_back():
-    surface = reconstruct(objects.views((0, 180), fov=2.4, distance=30), detail=DETAIL)
-    line = torch.linspace(-0.4, 0.4, 400)[:, None] * torch.tensor([0, 0, 1.0]) + torch.tensor([0.27, 0, 0])
-    thickness = 0.8 * (surface.distance(line) < 0).float().mean()
-    assert thickness == pytest.approx(0.138, rel=0.35)  # the arm's own, and its height there
+def test_limbs_are_round_from_front_and_back():
+    parts = [
+        superellipsoid().moved(np.array([0.13, 0.18, 0.1]), (0, 0.05, 0)),
+        superellipsoid().moved(0.13, (0, 0.35, 0)),
+    ]
+    for x in (1, -1):
+        parts.append(tube([(0.1 * x, 0.17, 0), (0.4 * x, 0.05, 0)], [0.04, 0.04]))
+        parts.append(tube([(0.07 * x, -0.05, 0), (0.11 * x, -0.45, 0)], [0.05, 0.05]))
+    surface = reconstruct(views_of(parts, (0, 180), fov=2.4, distance=30), detail=0.6)
+    for (x, y), width in (((0.3, 0.09), 0.08), ((0.095, -0.3), 0.1)):
+        through = torch.tensor([[x, y, z] for z in np.linspace(-0.4, 0.4, 400)], dtype=torch.float)
+        assert 0.8 * (surface.distance(through) < 0).float().mean() == pytest.approx(width, rel=0.3)
 
 
 def test_a_thin_ring_is_whole_and_open():

@@ -11,7 +11,7 @@ from dcpp.geometry.lattice import laplacian
 from dcpp.surface.redistance import nearest_of
 
 SPACING = 2.5  # of the fill's grid, in steps of the distance's
-REACH = 4  # cells, beyond which a colour fades to the one that is usual at that height
+REACH = 6  # cells, beyond which a colour fades to the one that is usual at that height
 STOREY = 10  # cells of height that share a usual colour
 SMOOTHNESS = 0.1  # against 1 for a well-seen cell
 

@@ -14,7 +14,7 @@ from dcpp.surface.fill import harmonic_fill
 from dcpp.surface.sight import DepthMap, Sight
 
 VIEWS_PER_EYE = 8
-GRAZING = (0.04, 0.3)  # the cosines between which a view goes from worthless to good
+GRAZING = (0.08, 0.4)  # the cosines between which a view goes from worthless to good
 RIM = 2.5  # grid steps inside the outline over which it does the same
 SAME_PLACE = 0.03  # 1 - cosine, about 14°: an eye so near to a view may use even its grazing pixels
 
