@@ -64,4 +64,4 @@ def test_cropping_and_moving_keep_the_picture(camera):
 
 
 def test_four_of_a_ring_are_a_quarter_turn_apart():
-    assert spread_out([Camera.orbit(22.5 * i, 30, 2, 40, 8) for i in range(16)], 4) == [0, 4, 8, 12]
+    assert spread_out([Camera.orbit(22.5 * i, 30, 2, 40, 8).forward for i in range(16)], 4) == [0, 4, 8, 12]

@@ -10,6 +10,7 @@ from dcpp.data.lighting import Light, openness
 from dcpp.data.model import Part
 from dcpp.geometry.camera import Camera
 from dcpp.geometry.edges import SUBPIXELS, beside_edges
+from dcpp.geometry.topology import face_vectors, unit, vertex_normals
 
 CREASE_COSINE = 0.8  # a vertex normal further than this from its face's belongs to a crease, and is not used
 EDGE_STEP = 24  # neighbours whose brightness plus alpha differs by this much, of 255, are sampled again
@@ -135,12 +136,7 @@ def _per_vertex(values: Sequence[np.ndarray | None], parts: Sequence[Part], defa
 
 def _corner_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(F, 3, 3) unit normals, smooth except across creases."""
-    a, b, c = vertices.take(faces.T, axis=0)
-    flat = np.cross(b - a, c - a)
-    summed = [np.bincount(faces.ravel(), np.repeat(axis, 3), len(vertices)) for axis in flat.T]
-    smooth, flat = _unit(np.stack(summed, axis=1).astype(np.float32)).take(faces, axis=0), _unit(flat)
+    exact = vertices.astype(float)
+    smooth = vertex_normals(exact, faces).astype(np.float32).take(faces, axis=0)
+    flat = unit(face_vectors(exact, faces)).astype(np.float32)
     return np.where(np.einsum("fki,fi->fk", smooth, flat)[..., None] > CREASE_COSINE, smooth, flat[:, None])
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.sqrt(np.einsum("ni,ni->n", vectors, vectors) + 1e-30)[:, None]

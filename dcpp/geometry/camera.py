@@ -125,12 +125,13 @@ def unproject(pixel_to_world: Array, pixels: Array) -> Array:
     return pixels @ pixel_to_world[..., :2].mT + pixel_to_world[..., None, :, 2]
 
 
-def spread_out(cameras: Sequence[Camera], count: int) -> list[int]:
-    """The indices, ascending, of at most ``count`` cameras that look in directions as different as possible."""
-    forwards = np.stack([camera.forward for camera in cameras])
-    chosen = [0]
-    while len(chosen) < min(count, len(cameras)):
-        likeness = (forwards @ forwards[chosen].T).max(axis=1).round(6)
-        likeness[chosen] = np.inf
-        chosen.append(int(likeness.argmin()))
+def spread_out(places: Sequence[np.ndarray], count: int) -> list[int]:
+    """The indices, ascending, of at most ``count`` of cameras' positions or directions, as far apart as possible."""
+    points = np.stack(places)
+    points = points / (np.ptp(points, axis=0).max() or 1)
+    gaps, chosen = np.full(len(points), np.inf), []
+    for _ in range(min(count, len(points))):
+        chosen.append(int(gaps.round(6).argmax()))  # of equals, the first
+        gaps = np.minimum(gaps, np.linalg.norm(points - points[chosen[-1]], axis=1))
+        gaps[chosen[-1]] = -1
     return sorted(chosen)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from dcpp.errors import InputError
+from dcpp.geometry.camera import spread_out
 from dcpp.geometry.view import View
 from dcpp.inputs.cutting import Cutter, Source, object_side
 from dcpp.inputs.frames import Frame, read_frames
@@ -96,16 +97,7 @@ def _entry_for(picture: Path, inputs: Sequence[Frame], frames: Sequence[Frame]) 
 
 
 def _well_spread(frames: Sequence[Frame]) -> list[Frame]:
-    """At most 64, in their order: each next one is the farthest from those already taken."""
-    if len(frames) <= MAX_VIEWS:
-        return list(frames)
-    positions = np.stack([frame.pose[:3, 3] for frame in frames])
-    gaps, taken = np.full(len(frames), np.inf), []
-    for _ in range(MAX_VIEWS):
-        taken.append(int(gaps.argmax()))
-        gaps = np.minimum(gaps, np.linalg.norm(positions - positions[taken[-1]], axis=1))
-        gaps[taken[-1]] = -1
-    return [frames[index] for index in sorted(taken)]
+    return [frames[index] for index in spread_out([frame.pose[:3, 3] for frame in frames], MAX_VIEWS)]
 
 
 def _check_axes(path: Path, frames: Sequence[Frame]) -> None:

@@ -23,7 +23,7 @@ SURE = 3.5  # log-odds on the coarse grid beyond which no finer look is taken
 @torch.no_grad()
 def lift(views: Sequence[View], network: DepthNetwork, nodes: int) -> Grid:
     """Log-odds of being inside, on a grid with about ``nodes`` nodes along the object, in the cameras' frame."""
-    tiles = [Tile.from_view(views[index]) for index in spread_out([view.camera for view in views], MOST_VIEWS)]
+    tiles = [Tile.from_view(views[index]) for index in spread_out([view.camera.forward for view in views], MOST_VIEWS)]
     group, count, device = TileSet.located(tiles), len(tiles), network.place.device
     _check_cameras(views, group)
     mirrored = TileSet([tile.mirrored() for tile in tiles], group.centre * [-1, 1, 1])

@@ -2,9 +2,9 @@
 
 import json
 from dataclasses import asdict
-from importlib import resources
 from pathlib import Path
 
+import dcpp_models
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
@@ -17,7 +17,7 @@ FORMAT = 1
 
 
 def builtin_path() -> Path:
-    return Path(str(resources.files("dcpp_models") / "depth.safetensors"))
+    return dcpp_models.FOLDER / "depth.safetensors"
 
 
 def save_lifter(network: DepthNetwork, path: Path, steps: int) -> None:

@@ -7,8 +7,8 @@ dropping that axis. xatlas packs the charts. Its own way of finding them is far 
 import numpy as np
 import xatlas
 
+from dcpp.geometry.topology import components, face_vectors, neighbours, unit
 from dcpp.surface.raster import rasterise
-from dcpp.surface.topology import components, face_vectors, neighbours, unit
 
 # Per direction: to the right, upwards and towards the viewer
 FRAMES = np.array(

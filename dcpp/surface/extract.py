@@ -8,8 +8,8 @@ from manifold3d import Manifold, Mesh
 from scipy import ndimage
 
 from dcpp.errors import DcppError
+from dcpp.geometry.topology import components, edges, face_vectors, vertex_normals
 from dcpp.surface.field import Surface
-from dcpp.surface.topology import components, edges, face_vectors, vertex_normals
 
 FEWEST_FACES = 20
 CRUMB = 0.03  # a loose piece goes if it holds less than a cube of this side, as a share of the object's longest side

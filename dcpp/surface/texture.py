@@ -11,11 +11,11 @@ import torch
 import trimesh
 from scipy import ndimage
 
+from dcpp.geometry.topology import vertex_normals
 from dcpp.geometry.view import View
 from dcpp.surface.atlas import unwrap
 from dcpp.surface.raster import rasterise, spans
 from dcpp.surface.textured import TexturedMesh
-from dcpp.surface.topology import vertex_normals
 
 if TYPE_CHECKING:
     from dcpp.surface.paint import Painter

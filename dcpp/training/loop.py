@@ -37,7 +37,7 @@ def run_recipe(
         torch.cuda.set_device(device)
     accelerator = Accelerator(cpu=device == "cpu")
     torch.manual_seed(settings.seed)
-    run = Run(settings, _first_network(settings, resumed=(output / STATE).exists()), accelerator, output)
+    run = Run(settings, _first_network(settings), accelerator, output)
     validation = validation_lessons(held_out, settings.validation_objects) if accelerator.is_main_process else {}
 
     processes = accelerator.num_processes
@@ -57,13 +57,12 @@ def run_recipe(
     return output / WEIGHTS
 
 
-def _first_network(settings: Recipe, resumed: bool) -> DepthNetwork:
+def _first_network(settings: Recipe) -> DepthNetwork:
     if settings.start_from:
         network = load_lifter(Path(settings.start_from)).requires_grad_()
     else:
         network = DepthNetwork(settings.network)
-        if not resumed:  # the trunk is frozen, so the built-in lifter has it as published
-            network.trunk.load_state_dict(load_lifter().trunk.state_dict())
+        network.trunk.load_state_dict(load_lifter().trunk.state_dict())  # frozen, so still as published
     network.trunk.requires_grad_(False)
     return network
 

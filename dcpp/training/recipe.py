@@ -3,8 +3,9 @@
 import math
 import tomllib
 from dataclasses import dataclass, field, fields, replace
-from importlib import resources
 from pathlib import Path
+
+import dcpp_models
 
 from dcpp.errors import InputError
 from dcpp.lifting.shape import Shape
@@ -46,7 +47,7 @@ class Recipe:
 
 def find_recipe(name: Path) -> Path:
     """The file itself or, for a bare name such as ``depth``, the built-in recipe."""
-    builtin = Path(str(resources.files("dcpp_models"))) / f"{name.name}.toml"
+    builtin = dcpp_models.FOLDER / f"{name.name}.toml"
     return builtin if not name.is_file() and len(name.parts) == 1 and builtin.is_file() else name
 
 
