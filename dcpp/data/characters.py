@@ -14,12 +14,12 @@ from dcpp.data.textures import Palette
 def head(random: Generator, palette: Palette) -> list[Part]:
     """A head of radius about 1 at the origin."""
     uniform, ball = random.uniform, superellipsoid()
-    half = np.array([uniform(0.85, 1.15), uniform(0.85, 1.15), uniform(0.88, 1.15)])
+    half = np.array([uniform(0.85, 1.15), uniform(0.85, 1.15), uniform(0.9, 1.25)])
     skull = replace(superellipsoid(*uniform(0.65, 1.2, 2).clip(max=1)).moved(half), texture=palette.face())
     parts = [skull]
     if random.random() < 0.65:  # a nose, a muzzle or a visor
         size = uniform(0.1, 0.65)
-        nose = ball.moved(size * uniform(0.7, 1.3, 3), (0, uniform(-0.4, 0), half[2] - size * uniform(0, 0.9)))
+        nose = ball.moved(size * uniform(0.7, 1.3, 3), (0, uniform(-0.4, 0), half[2] - size * uniform(-0.1, 0.7)))
         parts.append(palette.paint(nose))
     if random.random() < 0.3:
         eye = ball.moved(uniform(0.1, 0.25), half * (0.38, uniform(0, 0.3), 0.8))
@@ -40,8 +40,22 @@ def head(random: Generator, palette: Palette) -> list[Part]:
 
 def tail(random: Generator, palette: Palette, root: tuple[float, float, float], length: float) -> Part:
     steps = random.normal((0, -0.1, -0.33), (0.1, 0.3, 0.1), (3, 3)) * length
-    radii = length * random.uniform(0.04, 0.14) * random.uniform(0.5, 1.5, 3)
+    radii = length * random.uniform(0.05, 0.18) * random.uniform(0.5, 1.5, 3)
     return palette.paint(tube(np.cumsum([root, *steps], axis=0), radii))
+
+
+def pack(random: Generator, palette: Palette, width: float, depth: float) -> list[Part]:
+    """A rucksack, a shell or a pair of tanks behind a torso of that half width and depth, often with pockets."""
+    uniform = random.uniform
+    half = np.array([width * uniform(0.6, 1.1), uniform(0.28, 0.6), width * uniform(0.35, 0.85)])
+    middle = np.array([0, uniform(0.45, 0.8), -depth - half[2] * uniform(0.5, 0.9)])
+    if random.random() < 0.15:
+        return both_sides(palette.paint(superellipsoid(0.5).moved(half * (0.5, 1, 0.7), middle + half * (0.5, 0, 0))))
+    parts = [palette.paint(superellipsoid(*uniform(0.2, 0.9, 2)).moved(half, middle))]
+    if random.random() < 0.6:
+        pocket = superellipsoid(0.4, 0.4).moved(half * uniform(0.3, 0.75, 3), middle - half * (0, uniform(0, 0.5), 0.8))
+        parts.append(palette.paint(pocket))
+    return attached(parts, random, palette, random.integers(0, 4), 0.14)
 
 
 def biped(random: Generator, palette: Palette) -> list[Part]:
@@ -49,12 +63,15 @@ def biped(random: Generator, palette: Palette) -> list[Part]:
     uniform, ball = random.uniform, superellipsoid()
     chubby = random.random()
     width = 0.27 + 0.3 * chubby * uniform(0.5, 1.2)
-    depth, skull = width * uniform(0.6, 1.0), 0.2 + 0.65 * chubby * uniform(0.3, 1.1)
+    depth, skull = width * uniform(0.7, 1.0 + 0.25 * chubby), 0.2 + 0.65 * chubby * uniform(0.3, 1.1)
     angles = np.linspace(-np.pi / 2, np.pi / 2, 17)
     profile = np.cos(angles).round(9) ** uniform(0.3, 0.9) * curve(uniform(0.8, 1.15, 4), 17)
     torso = lathe(profile, np.sin(angles), uniform(0.6, 1)).moved(np.array([width, 0.6, depth]), (0, 0.48, 0))
-    parts = attached([palette.paint(torso)], random, palette, random.integers(0, 5), 0.14)
-    neck = np.array([0, 1 + skull * uniform(0.6, 1.05), skull * uniform(-0.05, 0.3)])
+    parts = attached([palette.paint(torso)], random, palette, random.integers(0, 7), 0.16)
+    if random.random() < 0.35:  # a belly, a chest or a breastplate
+        bulge = np.array([width * uniform(0.65, 0.95), uniform(0.22, 0.45), depth * uniform(0.6, 0.9)])
+        parts.append(palette.paint(ball.moved(bulge, (0, uniform(0.25, 0.7), depth * uniform(0.35, 0.55)))))
+    neck = np.array([0, 1 + skull * uniform(0.6, 1.05), skull * uniform(-0.05, 0.35)])
     look = turn("yx", random.normal(0, [20, 8]) * (random.random() < 0.25))
     parts += [part.moved(look * skull, neck) for part in head(random, palette)]
     parts.append(palette.paint(tube([(0, 0.9, 0), neck], [min(width, skull) * 0.4] * 2, 3)))
@@ -69,7 +86,7 @@ def biped(random: Generator, palette: Palette) -> list[Part]:
         hip, splay = np.array([width * 0.5, 0.1, 0]), pose.uniform(0, 0.2)
         knee = hip + leg_length / 2 * np.array([splay, -1, pose.normal(0.04, 0.05 * swing)])
         ankle = knee + leg_length / 2 * np.array([splay / 2, -1, pose.normal(-0.06, 0.05 * swing)])
-        boot = leg_radii[-1] * np.array([pose.uniform(1, 1.4), pose.uniform(0.6, 1), pose.uniform(1.3, 2.4)])
+        boot = leg_radii[-1] * np.array([pose.uniform(1, 1.4), pose.uniform(0.6, 1), pose.uniform(1.4, 2.6)])
         foot = superellipsoid(pose.uniform(0.4, 1), 0.85).moved(boot, (0, -boot[1] / 2, boot[2] - boot[0]))
         shoulder, raised = np.array([width * 0.9, 0.85, 0]), pose.choice([15, 20, 25, 40, 55, 90]) + pose.normal(0, 6)
         down = np.array([0, -arm_length / 2, 0])
@@ -87,10 +104,8 @@ def biped(random: Generator, palette: Palette) -> list[Part]:
         parts += [palette.paint(limb).moved(np.array([side, 1, 1])) for limb in limbs]
     palette.random = random
 
-    if random.random() < 0.35:  # a pack
-        half = np.array([width * uniform(0.55, 0.95), uniform(0.25, 0.5), width * uniform(0.3, 0.6)])
-        pack = superellipsoid(*uniform(0.2, 0.8, 2)).moved(half, (0, uniform(0.5, 0.7), -depth - half[2] * 0.6))
-        parts += attached([palette.paint(pack)], random, palette, random.integers(0, 3), 0.14)
+    if random.random() < 0.45:
+        parts += pack(random, palette, width, depth)
     if random.random() < 0.3:  # a belt
         parts.append(palette.paint(ring(0.13).moved(np.array([width, 0.5, depth]) * profile[5], (0, 0.15, 0))))
     if random.random() < 0.2:  # a skirt
@@ -98,8 +113,8 @@ def biped(random: Generator, palette: Palette) -> list[Part]:
         hem = -leg_length * uniform(0.2, 0.9)
         skirt = lathe(flare, np.array([hem, hem, hem / 3, 0.35, 0.35]))
         parts.append(palette.paint(skirt.moved(np.array([width, 1, (width + depth) / 2]))))
-    if random.random() < 0.3:
-        parts.append(tail(random, palette, (0, 0.15, -depth * 0.8), uniform(0.3, 1.1)))
+    if random.random() < 0.35:
+        parts.append(tail(random, palette, (0, 0.15, -depth * 0.8), uniform(0.4, 1.3)))
     return [rippled(part, random, 0.005, 14) for part in parts] if random.random() < 0.4 else parts
 
 

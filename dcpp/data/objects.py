@@ -12,23 +12,24 @@ import numpy as np
 from numpy.random import Generator
 
 from dcpp.data import characters, shapes
-from dcpp.data.model import Part, find_meshes, in_unit_box, load_model
+from dcpp.data.model import Part, bounds, find_meshes, in_unit_box, load_model
 from dcpp.data.textures import Palette
 
 PROCEDURAL = {
-    characters.biped: 7,
-    characters.quadruped: 2,
+    characters.biped: 5,
+    characters.quadruped: 2.5,
     shapes.assembly: 3,
     shapes.stack: 1.5,
     shapes.vessel: 2,
     shapes.vehicle: 2.5,
-    shapes.hull: 2,
-    shapes.frame: 1,
+    shapes.hull: 3,
+    shapes.frame: 1.5,
     shapes.carved: 1.5,
     shapes.lump: 1,
 }
 MESH_SHARE = 0.38
 GROUP_SHARE = 0.05
+FLAT_SHARE = 0.3
 HELD_OUT_ONE_IN = 12
 
 
@@ -59,10 +60,12 @@ class Objects:
 
     def draw(self, random: Generator, character: bool = False) -> list[Part]:
         if character:
-            return in_unit_box(characters.biped(random, Palette(random)))
+            kind = characters.biped if random.random() < 0.88 else characters.quadruped
+            return in_unit_box(kind(random, Palette(random)))
         if random.random() < GROUP_SHARE:
             return in_unit_box(shapes.side_by_side([self._one(random) for _ in range(random.integers(2, 4))], random))
-        return in_unit_box(self._one(random))
+        parts = in_unit_box(self._one(random))
+        return in_unit_box(_flat_below(parts, random)) if random.random() < FLAT_SHARE else parts
 
     def _one(self, random: Generator) -> list[Part]:
         palette = Palette(random)
@@ -70,6 +73,13 @@ class Objects:
             return _varied(_unit_model(self.meshes[random.choice(len(self.meshes), p=self.shares)]), random, palette)
         shares = np.array(list(PROCEDURAL.values()))
         return list(PROCEDURAL)[random.choice(len(shares), p=shares / shares.sum())](random, palette)
+
+
+def _flat_below(parts: list[Part], random: Generator) -> list[Part]:
+    """The object pressed onto a floor: most real things have a flat underside to stand on."""
+    low, high = bounds(parts)
+    floor = np.array([-np.inf, low[1] + (high[1] - low[1]) * random.uniform(0.02, 0.15), -np.inf])
+    return [replace(part, vertices=np.maximum(part.vertices, floor)) for part in parts]
 
 
 def _varied(parts: list[Part], random: Generator, palette: Palette) -> list[Part]:
