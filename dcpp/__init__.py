@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from dcpp.batching import batch as batch
+    from dcpp.editing.options import EditOptions as EditOptions
+    from dcpp.editing.run import edit as edit
     from dcpp.errors import DcppError as DcppError
     from dcpp.errors import InputError as InputError
     from dcpp.evaluation.run import evaluate as evaluate
@@ -24,9 +27,16 @@ if TYPE_CHECKING:
     from dcpp.progress import Progress as Progress
     from dcpp.rendering import render as render
     from dcpp.result import Result as Result
+    from dcpp.scenes.options import SceneOptions as SceneOptions
+    from dcpp.scenes.run import scene as scene
     from dcpp.training.run import train as train
 else:
     _HOMES = {
+        "batch": "batching",
+        "EditOptions": "editing.options",
+        "edit": "editing.run",
+        "SceneOptions": "scenes.options",
+        "scene": "scenes.run",
         "DcppError": "errors",
         "InputError": "errors",
         "evaluate": "evaluation.run",

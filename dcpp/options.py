@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
+from dcpp.backbones.catalogue import BACKBONES
 from dcpp.errors import InputError
 
 MOST_VIEWS = 1000
@@ -99,14 +100,29 @@ class ModelOptions(Options):
     """What makes the shape and the views."""
 
     backbone: Annotated[
-        str,
-        Option(
-            "What paints the parts that no input saw. builtin is a smooth fill, not diffusion.", choices=("builtin",)
-        ),
+        str, Option("The diffusion model that makes what no input saw; see dcpp models.", choices=tuple(BACKBONES))
     ] = "builtin"
-    lifter: Annotated[str, Option("What lifts the inputs to a shape.", choices=("depth",))] = "depth"
-    checkpoint: Annotated[
-        Path | None, Option("A lifter's safetensors file, in place of the built-in weights.", "FILE")
+    lifter: Annotated[
+        str | None,
+        Option(
+            "What lifts the inputs to hints. Default: depth, or the checkpoint's own.",
+            choices=("depth", "triplane", "none"),
+        ),
+    ] = None
+    conditioning: Annotated[
+        str | None,
+        Option(
+            "How hints reach the backbone. Default: injection where it was trained, else guidance.",
+            choices=("injection", "guidance"),
+        ),
+    ] = None
+    checkpoint: Annotated[Path | None, Option("A published checkpoint, or weights from dcpp train.", "FILE")] = None
+    backbone_weights: Annotated[
+        Path | None, Option("The backbone's published file, under a --checkpoint from dcpp train.", "FILE")
+    ] = None
+    steps: Annotated[
+        int | None,
+        Option("Denoising steps; 0 leaves the backbone out. Default: the backbone's own.", "N", (0, 1000)),
     ] = None
     seed: Annotated[int, Option("The seed of every random choice.", "N", (0, 2**32 - 1))] = 0
     device: Device = "cpu"
@@ -117,8 +133,11 @@ class ModelOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         _check_device(self.device)
-        if self.checkpoint is not None and not self.checkpoint.is_file():
-            raise InputError(f"--checkpoint {self.checkpoint} is not a file. Give a lifter's safetensors file.")
+        for flag, path in (("--checkpoint", self.checkpoint), ("--backbone-weights", self.backbone_weights)):
+            if path is not None and not path.is_file():
+                raise InputError(f"{flag} {path} is not a file. Give a safetensors or ckpt file.")
+        if self.steps == 0 and (self.lifter not in (None, "depth") or self.backbone != "builtin"):
+            raise InputError("--steps 0 leaves the backbone out. Give 1 or more, or leave out --backbone and --lifter.")
 
 
 @dataclass(frozen=True)
@@ -193,7 +212,7 @@ class MeshOptions(Options):
 class EvalOptions(Options):
     """What to score."""
 
-    dataset: Annotated[str, Option("The test set.", choices=("gso",))] = "gso"
+    dataset: Annotated[str, Option("The test set.", choices=("gso", "scenes"))] = "gso"
     root: Annotated[
         Path | None,
         Option("A folder of objects: published renders, or GSO's downloads. Default: fetch GSO into a cache.", "DIR"),
@@ -224,6 +243,13 @@ class TrainOptions(Options):
     """What a recipe leaves to the machine that runs it."""
 
     meshes: Annotated[Path | None, Option("A folder of meshes to train on, beside procedural shapes.", "DIR")] = None
+    renders: Annotated[
+        Path | None, Option("A folder of Objaverse-style renders to train a backbone's adapters on.", "DIR")
+    ] = None
+    backbone_weights: Annotated[
+        Path | None, Option("The backbone's published file. Default: as dcpp generate finds it.", "FILE")
+    ] = None
+    start_from: Annotated[Path | None, Option("Weights to go on from, in place of the recipe's.", "FILE")] = None
     steps: Annotated[int | None, Option("The run's length, in place of the recipe's.", "N", (1, 10**9))] = None
     device: Device = "cpu"
 
@@ -232,3 +258,5 @@ class TrainOptions(Options):
         _check_device(self.device)
         if self.meshes is not None and not self.meshes.is_dir():
             raise InputError(f"--meshes {self.meshes} is not a folder. Give a folder of GLB, OBJ, PLY or STL files.")
+        if self.renders is not None and (self.meshes is not None or not self.renders.is_dir()):
+            raise InputError(f"--renders {self.renders} must be a folder, and cannot be given with --meshes.")

@@ -46,15 +46,15 @@ def generate(
         run.stage("load")
         from dcpp import predict, stages
 
-        surface = predict.predict_surface(posed.views, model, run.stage)
+        prediction = predict.predict(posed.views, model, run.stage)
         run.stage("extract")
-        shape = stages.make_shape(surface, posed.views, (mesh or MeshOptions()).faces, centre=not posed.exact)
+        shape = stages.make_shape(prediction, posed.views, (mesh or MeshOptions()).faces, centre=not posed.exact)
         if posed.exact:
             orbit = exact_orbit(shape.cameras, shape.mesh.vertices)
         else:
             orbit = fitted_orbit(shape.cameras, shape.mesh.vertices, angles + video_angles(angles))
         run.stage("views")
-        stages.write_views(out.staged, shape, [orbit.camera(each, views.size) for each in angles])
+        view_files = stages.write_views(out.staged, shape, [orbit.camera(each, views.size) for each in angles])
         stages.save_surface(out.staged, shape, read_folder(out.staged).views)
         run.stage("video")
         stages.write_turntable(out.staged, shape, orbit, angles, views.size)
@@ -105,12 +105,12 @@ def mesh(
         from dcpp import predict, stages
 
         if saved:
-            surface = stages.load_surface(folder, model.device)
+            prediction = stages.load_surface(folder, model.device)
         else:
-            surface = predict.predict_surface(posed.views, model, run.stage)
+            prediction = predict.predict(posed.views, model, run.stage)
             out.facts.update(seed=model.seed, models=predict.model_versions(model))
         run.stage("extract")
-        shape = stages.make_shape(surface, _named(posed.views, out.facts) if saved else posed.views, options.faces)
+        shape = stages.make_shape(prediction, _named(posed.views, out.facts) if saved else posed.views, options.faces)
         if not saved and is_free(folder, layout.SURFACE):
             stages.save_surface(out.staged, shape, posed.views)
         run.stage("texture")

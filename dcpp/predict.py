@@ -1,16 +1,49 @@
-"""From posed inputs to a surface, by the model that the options name. ``generate``, ``mesh`` and ``eval`` share it."""
+"""From posed inputs to a surface, by the model that the options name. Every command that makes a shape shares it."""
 
 import hashlib
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 
+from dcpp.diffusion.composition import Composition
+from dcpp.diffusion.loading import depth_weights, set_up
+from dcpp.diffusion.model import BUILTIN
 from dcpp.errors import InputError
+from dcpp.geometry.camera import Camera
+from dcpp.geometry.reshoot import reshot
 from dcpp.geometry.view import View
 from dcpp.lifting.reconstruct import reconstruct
+from dcpp.lifting.tiles import SIZE
 from dcpp.lifting.weights import builtin_path
 from dcpp.options import ModelOptions
 from dcpp.surface.field import Surface
+from dcpp.surface.paint import Painter
+from dcpp.targets import unseen_cameras
+
+LARGEST_HASHED = 100_000_000  # bytes; a larger file is known by its name and size
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    surface: Surface
+    composition: Composition | None  # makes the views that the user asked for, unless they come from the surface
+
+    def moved(self, scale: float, offset: np.ndarray) -> "Prediction":
+        return Prediction(self.surface.moved(scale, offset), self.composition and self.composition.moved(scale, offset))
+
+    def backbone_views(self, cameras: Sequence[Camera]) -> list[View] | None:
+        """The backbone's own views for ``cameras``; those of its ring if it has one. None with the depth lifter."""
+        if self.composition is None:
+            return None
+        if self.composition.staging.optics.ring:
+            return list(self.surface.invented)
+        made = zip(self.composition.views(cameras), cameras, strict=True)
+        return [replace(view, rgba=reshot(view, camera), camera=camera) for view, camera in made]
 
 
 def check_device(device: str) -> None:
@@ -18,18 +51,44 @@ def check_device(device: str) -> None:
         raise InputError(f"--device {device}: PyTorch finds no such GPU. Use --device cpu.")
 
 
-def predict_surface(views: Sequence[View], model: ModelOptions, stage: Callable[[str], None]) -> Surface:
+def predict(views: Sequence[View], model: ModelOptions, stage: Callable[[str], None]) -> Prediction:
+    """Lifts the inputs, has the backbone make the views that they lack, and fits the surface to both."""
     check_device(model.device)
-    return reconstruct(
-        views, checkpoint=model.checkpoint, device=model.device, seed=model.seed, stage=stage, detail=model.detail
-    )
+    setup = None if model.steps == 0 else set_up(model)
+    settings: dict[str, Any] = {"device": model.device, "seed": model.seed, "detail": model.detail}
+    fitted = partial(reconstruct, checkpoint=depth_weights(model), **settings)
+    surface = fitted(views, stage=stage)
+    if setup is None:
+        return Prediction(surface, None)
+    stage("diffuse")
+    composition = Composition.of(views, surface.bounds(), setup)
+    wanted = unseen_cameras([view.camera for view in views], composition.staging.centre)
+    invented = composition.views(wanted, Painter(surface, views) if setup.lifter == "depth" else None)
+    if (
+        invented and setup.model.backbone.optics.size >= SIZE
+    ):  # smaller views say less of the shape than the lifter knows
+        stage("refit")
+        surface = fitted([*views, *invented])
+    return Prediction(replace(surface, invented=tuple(invented)), None if setup.lifter == "depth" else composition)
 
 
-def model_versions(model: ModelOptions) -> dict[str, dict[str, str]]:
+def model_versions(model: ModelOptions) -> dict[str, dict[str, Any]]:
     """What identifies the models of a run."""
-    weights = model.checkpoint or builtin_path()
-    digest = hashlib.sha256(weights.read_bytes()).hexdigest()
+    depth = depth_weights(model)
+    shape = _identity(depth or builtin_path())
+    if model.steps == 0:
+        return {"lifter": {"name": "depth", **shape}, "backbone": {"name": model.backbone, "method": "smooth fill"}}
+    setup = set_up(model)
+    weights = (None if depth else model.checkpoint) or model.backbone_weights
+    weights = weights or (BUILTIN if model.backbone == "builtin" else None)
+    method = {"method": "alone" if setup.lifter == "none" else setup.conditioning, "steps": setup.steps}
     return {
-        "lifter": {"name": model.lifter, "weights": weights.name, "sha256": digest},
-        "backbone": {"name": model.backbone, "method": "smooth fill"},
+        "lifter": {"name": setup.lifter, **shape},
+        "backbone": {"name": model.backbone, **method, **(_identity(weights) if weights else {"weights": "published"})},
     }
+
+
+def _identity(path: Path) -> dict[str, Any]:
+    if (size := path.stat().st_size) > LARGEST_HASHED:
+        return {"weights": path.name, "bytes": size}
+    return {"weights": path.name, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}

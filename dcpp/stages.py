@@ -22,11 +22,10 @@ from dcpp.outputs.record import read_record
 from dcpp.outputs.surface import read_surface, write_surface
 from dcpp.outputs.transforms import write_transforms
 from dcpp.outputs.video import write_video
-from dcpp.predict import check_device
+from dcpp.predict import Prediction, check_device
 from dcpp.provenance import mark_surface
 from dcpp.result import Agreement
 from dcpp.surface.extract import extract_mesh
-from dcpp.surface.field import Surface
 from dcpp.surface.hints import render_hint
 from dcpp.surface.paint import Painter
 from dcpp.surface.texture import textured_mesh
@@ -38,6 +37,7 @@ class Shape:
     """The inputs, the surface that was fitted to them and its untextured mesh, all in one frame."""
 
     inputs: Sequence[View]
+    prediction: Prediction
     painter: Painter
     mesh: trimesh.Trimesh
 
@@ -58,21 +58,23 @@ class _Shot:
         return render_hint(self.painter, self.camera).rgba
 
 
-def make_shape(surface: Surface, inputs: Sequence[View], faces: int, centre: bool = False) -> Shape:
+def make_shape(prediction: Prediction, inputs: Sequence[View], faces: int, centre: bool = False) -> Shape:
     """With ``centre``, everything is moved so that the mesh is centred with a longest side of 1."""
-    mesh = extract_mesh(surface, faces)
+    mesh = extract_mesh(prediction.surface, faces)
     if centre:
         scale = 1 / float(mesh.extents.max())
         offset = -scale * mesh.bounds.mean(axis=0)
         mesh = trimesh.Trimesh(scale * mesh.vertices + offset, mesh.faces, process=False)
-        surface = surface.moved(scale, offset)
+        prediction = prediction.moved(scale, offset)
         inputs = [replace(view, camera=view.camera.moved(np.eye(3), offset, scale)) for view in inputs]
-    return Shape(inputs, Painter(surface, inputs), mesh)
+    return Shape(inputs, prediction, Painter(prediction.surface, inputs), mesh)
 
 
-def write_views(folder: Path, shape: Shape, cameras: Sequence[Camera]) -> None:
-    shots = [_Shot(shape.painter, camera) for camera in cameras]
+def write_views(folder: Path, shape: Shape, cameras: Sequence[Camera]) -> list[str]:
+    """Returns the files' names. A backbone with a ring of its own may have made other views than those asked for."""
+    shots = shape.prediction.backbone_views(cameras) or [_Shot(shape.painter, camera) for camera in cameras]
     write_transforms(folder, shots, [squared(view) for view in shape.inputs])
+    return layout.numbered("views", len(shots))
 
 
 def save_surface(folder: Path, shape: Shape, as_read: Sequence[View]) -> None:
@@ -81,14 +83,16 @@ def save_surface(folder: Path, shape: Shape, as_read: Sequence[View]) -> None:
     mark_surface(folder / layout.SURFACE, as_read)
 
 
-def load_surface(folder: Path, device: str) -> Surface:
+def load_surface(folder: Path, device: str) -> Prediction:
     check_device(device)
-    return read_surface(folder / layout.SURFACE, device)
+    return Prediction(read_surface(folder / layout.SURFACE, device), None)
 
 
 def write_turntable(folder: Path, shape: Shape, orbit: Orbit, views: Sequence[Angles], size: int) -> None:
     """A frame that is also one of the ``views`` in ``folder`` is read from there."""
-    made = dict(zip(views, layout.numbered("views", len(views)), strict=True)) if size <= VIDEO_SIZE else {}
+    made = dict(zip(views, layout.numbered("views", len(views)), strict=True))
+    if size > VIDEO_SIZE or shape.prediction.composition is not None:
+        made = {}
     frames = (
         imread(folder / made[angles])
         if angles in made

@@ -13,7 +13,7 @@ from dcpp.options import ViewOptions
 FILL = 0.9  # of the picture's side, that the object reaches at most
 VIDEO_FRAMES = range(48, 61)
 VIDEO_SIZE = 512  # at most
-AIMED = math.cos(math.radians(1))  # a camera whose axis passes this near to the origin looks at it
+SEEN = math.cos(math.radians(25))  # a direction this near to an input's needs no generated view
 
 Angles = tuple[float, float]  # azimuth and elevation
 
@@ -43,9 +43,18 @@ def video_angles(views: Sequence[Angles]) -> list[Angles]:
     return min(turns, key=lambda turn: len(set(turn) - set(views)))
 
 
+def unseen_cameras(inputs: Sequence[Camera], centre: np.ndarray) -> list[Camera]:
+    """Cameras round ``centre``, above and below it, wherever no input stands."""
+    level = float(np.clip(median(camera.elevation for camera in inputs), -10, 30))
+    angles = [(45.0 * step, level) for step in range(8)] + [(0, 65), (180, 65), (90, -35), (270, -35)]
+    orbit = Orbit(centre, median(float(np.linalg.norm(camera.position - centre)) for camera in inputs), inputs[0].fov)
+    cameras = [orbit.camera(each, 1) for each in angles]
+    return [camera for camera in cameras if all(camera.forward @ other.forward < SEEN for other in inputs)]
+
+
 def exact_orbit(inputs: Sequence[Camera], vertices: np.ndarray) -> Orbit:
     """The inputs' lens and distance: about the origin if they look at it, and otherwise about the object."""
-    aimed = all(-camera.position @ camera.forward > AIMED * camera.distance for camera in inputs)
+    aimed = all(camera.aimed for camera in inputs)
     centre = np.zeros(3) if aimed else (vertices.min(axis=0) + vertices.max(axis=0)) / 2
     distance = median(float(np.linalg.norm(camera.position - centre)) for camera in inputs)
     return Orbit(centre, distance, median(camera.fov for camera in inputs))

@@ -7,11 +7,15 @@ from typing import Annotated
 import typer
 
 from dcpp import __version__
+from dcpp.cli.batch import batch
 from dcpp.cli.command import add_command
+from dcpp.cli.edit import edit
 from dcpp.cli.eval import evaluate
 from dcpp.cli.generate import generate
 from dcpp.cli.mesh import mesh
+from dcpp.cli.models import models
 from dcpp.cli.render import render
+from dcpp.cli.scene import scene
 from dcpp.cli.terminal import answer, say
 from dcpp.cli.train import train
 from dcpp.errors import DcppError, InputError
@@ -22,9 +26,13 @@ OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "bad_alloc")  # how t
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 add_command(app, "generate", generate)
 add_command(app, "mesh", mesh)
+add_command(app, "edit", edit)
+add_command(app, "scene", scene)
+add_command(app, "batch", batch)
 add_command(app, "eval", evaluate)
 add_command(app, "render", render)
 add_command(app, "train", train)
+add_command(app, "models", models)
 
 
 @app.callback(invoke_without_command=True)

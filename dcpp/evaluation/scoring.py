@@ -17,10 +17,12 @@ from dcpp.evaluation.pictures import on_white, psnr, ssim
 from dcpp.evaluation.protocol import SIZE, Case, ring
 from dcpp.evaluation.report import Outcome, mean_scores
 from dcpp.evaluation.shapes import mesh_scores
+from dcpp.geometry.camera import Camera
+from dcpp.geometry.reshoot import reshot
 from dcpp.geometry.view import View
 from dcpp.inputs.pictures import read_rgba
 from dcpp.options import MeshOptions, ModelOptions
-from dcpp.predict import predict_surface
+from dcpp.predict import Prediction, predict
 from dcpp.progress import SILENT
 from dcpp.surface.extract import extract_mesh
 from dcpp.surface.hints import render_hint
@@ -50,6 +52,18 @@ def read_truth(scan: Scan, elevation: float) -> Truth:
     return Truth(views, sum(meshes[1:], meshes[0]) if meshes else None)
 
 
+def _new_views(prediction: Prediction, inputs: Sequence[View], cameras: Sequence[Camera]) -> list[np.ndarray]:
+    """What ``generate`` would write for these cameras."""
+    made = prediction.backbone_views(cameras)
+    if made is None:
+        painter = Painter(prediction.surface, inputs)
+        return [render_hint(painter, camera).rgba for camera in cameras]
+    gaps = np.array([[np.linalg.norm(view.camera.position - each.position) for view in made] for each in cameras])
+    if gaps.min(axis=1).max() > 0.02:
+        raise InputError("This backbone's own views are not the protocol's. Score it with --lifter depth.")
+    return [reshot(made[nearest], camera) for nearest, camera in zip(gaps.argmin(axis=1), cameras, strict=True)]
+
+
 def score_object(
     scan: Scan, truth: Truth, cases: Sequence[Case], model: ModelOptions, lpips: Lpips | None
 ) -> list[Outcome]:
@@ -67,9 +81,9 @@ def score_object(
     outcomes = []
     for case in cases:
         inputs = [truth.views[index] for index in case.inputs]
-        surface = predict_surface(inputs, model, SILENT.stage)
-        painter = Painter(surface, inputs)
-        made = {target: on_white(render_hint(painter, truth.views[target].camera).rgba) for target in case.targets}
+        prediction = predict(inputs, model, SILENT.stage)
+        surface, cameras = prediction.surface, [truth.views[target].camera for target in case.targets]
+        made = dict(zip(case.targets, map(on_white, _new_views(prediction, inputs, cameras)), strict=True))
         by_view = {target: scores(rgb, lpips.features(rgb) if lpips else [], target) for target, rgb in made.items()}
         copies = {target: case.nearest_input(target) for target in case.targets}
         shape = {} if truth.mesh is None else mesh_scores(extract_mesh(surface, MeshOptions.faces), truth.mesh)

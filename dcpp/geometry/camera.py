@@ -55,6 +55,11 @@ class Camera:
         return float(np.linalg.norm(self.position))
 
     @property
+    def aimed(self) -> bool:
+        """Whether it looks at the origin, to within a degree."""
+        return bool(-self.position @ self.forward > math.cos(math.radians(1)) * self.distance)
+
+    @property
     def azimuth(self) -> float:
         """Degrees in [0, 360), from the camera's x axis, which also serves straight above and below."""
         right = self.camera_to_world[:3, 0]
@@ -125,13 +130,17 @@ def unproject(pixel_to_world: Array, pixels: Array) -> Array:
     return pixels @ pixel_to_world[..., :2].mT + pixel_to_world[..., None, :, 2]
 
 
-def spread_out(places: Sequence[np.ndarray], count: int) -> list[int]:
-    """The indices, ascending, of at most ``count`` of cameras' positions or directions, as far apart as possible."""
+def spread_out(places: Sequence[np.ndarray], count: int, first: int = 0) -> list[int]:
+    """The indices, ascending, of at most ``count`` of cameras' positions or directions, as far apart as possible.
+
+    The ``first`` so many are all taken before any other.
+    """
     points = np.stack(places)
     points = points / (np.ptp(points, axis=0).max() or 1)
     gaps, chosen = np.full(len(points), np.inf), []
     for _ in range(min(count, len(points))):
-        chosen.append(int(gaps.round(6).argmax()))  # of equals, the first
+        among = gaps[:first] if len(chosen) < first else gaps
+        chosen.append(int(among.round(6).argmax()))  # of equals, the first
         gaps = np.minimum(gaps, np.linalg.norm(points - points[chosen[-1]], axis=1))
         gaps[chosen[-1]] = -1
     return sorted(chosen)

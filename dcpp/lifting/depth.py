@@ -22,8 +22,13 @@ SURE = 3.5  # log-odds on the coarse grid beyond which no finer look is taken
 
 @torch.no_grad()
 def lift(views: Sequence[View], network: DepthNetwork, nodes: int) -> Grid:
-    """Log-odds of being inside, on a grid with about ``nodes`` nodes along the object, in the cameras' frame."""
-    tiles = [Tile.from_view(views[index]) for index in spread_out([view.camera.forward for view in views], MOST_VIEWS)]
+    """Log-odds of being inside, on a grid with about ``nodes`` nodes along the object, in the cameras' frame.
+
+    The most trusted views come first.
+    """
+    real = sum(view.trust == views[0].trust for view in views)
+    chosen = spread_out([view.camera.forward for view in views], MOST_VIEWS, real)
+    tiles = [Tile.from_view(views[index]) for index in chosen]
     group, count, device = TileSet.located(tiles), len(tiles), network.place.device
     _check_cameras(views, group)
     mirrored = TileSet([tile.mirrored() for tile in tiles], group.centre * [-1, 1, 1])

@@ -6,8 +6,8 @@ from torch.nn import functional
 
 from dcpp.geometry.sampling import sample_stack
 from dcpp.lifting.epipolar import Lines, covered_pixels
-from dcpp.lifting.layers import conv, full_precision, squash
 from dcpp.lifting.tiles import COLOUR, OUTLINE, Batch
+from dcpp.networks.layers import conv, full_precision, squash
 
 SWEEP = (-2.0, -0.8, 0.0, 0.8, 2.0)  # pixels along the ray, about the first surface
 CLUES = 3 * len(SWEEP) + 17

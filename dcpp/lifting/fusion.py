@@ -6,8 +6,8 @@ from torch.nn import functional
 
 from dcpp.geometry.camera import project
 from dcpp.geometry.sampling import sample_stack
-from dcpp.lifting.layers import conv, full_precision, squash
 from dcpp.lifting.tiles import OUTLINE, SIZE, Batch
+from dcpp.networks.layers import conv, full_precision, squash
 
 FEATURES = 12
 CLUES = 14

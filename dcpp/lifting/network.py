@@ -10,11 +10,11 @@ from torch.nn import functional
 from dcpp.lifting.epipolar import covered_pixels, hull_intervals
 from dcpp.lifting.exchange import Exchange
 from dcpp.lifting.fusion import Fusion
-from dcpp.lifting.layers import Attention, Residual, conv, full_precision, group_norm, quiet, squash
 from dcpp.lifting.shape import Shape
 from dcpp.lifting.tiles import ALPHA, COLOUR, INFLATION, OUTLINE, SIZE, Batch
 from dcpp.lifting.trunk import WIDTHS as TRUNK_WIDTHS
 from dcpp.lifting.trunk import Trunk
+from dcpp.networks.layers import Attention, Residual, channels_last, conv, full_precision, group_norm, quiet, squash
 
 LEVELS = (8, 16, 32, 64, SIZE)
 LOG_DOUBT_RANGE = (-6.5, 0.5)
@@ -53,7 +53,7 @@ class Refiner(nn.Module):
         ]
         own = torch.cat([skip, *(part.to(skip.dtype) for part in state)], dim=1)
         up = functional.interpolate(self.up(x), scale_factor=2.0)
-        return self.blocks(up + self.merge(_channels_last(own)) + self.merge_heard(heard))
+        return self.blocks(up + self.merge(channels_last(own)) + self.merge_heard(heard))
 
 
 class DepthNetwork(nn.Module):
@@ -83,16 +83,16 @@ class DepthNetwork(nn.Module):
         )
 
     def forward(self, batch: Batch) -> Prediction:
-        planes = _channels_last(batch.planes)
+        planes = channels_last(batch.planes)
         with torch.no_grad(), full_precision(planes):
             hull = hull_intervals(batch, SIZE // 2)
             covered = covered_pixels(batch, SIZE // 2)[:, None].float()
             picture = torch.cat([3 * planes[:, COLOUR], planes[:, ALPHA], squash(planes[:, OUTLINE] * 24)], dim=1)
             geometry = _geometry(batch, functional.avg_pool2d(planes, 2), hull) * covered
             detail = picture[:, :3] - functional.avg_pool2d(picture[:, :3], 3, 1, 1)
-        x = self.stem(_channels_last(torch.cat([functional.pixel_unshuffle(picture, 2), geometry], dim=1)))
+        x = self.stem(channels_last(torch.cat([functional.pixel_unshuffle(picture, 2), geometry], dim=1)))
         skips = [torch.cat([picture, 3 * detail], dim=1).to(x.dtype)]
-        known = self.trunk(_channels_last(planes[:, COLOUR] + 0.5))
+        known = self.trunk(channels_last(planes[:, COLOUR] + 0.5))
         for down, recognise, features in zip(self.downs, self.recognise, known, strict=True):
             halve, block = down.children()
             skips.append(x)
@@ -120,10 +120,6 @@ class DepthNetwork(nn.Module):
         return Prediction(estimates, features)
 
 
-def _channels_last(x: Tensor) -> Tensor:
-    return x.contiguous(memory_format=torch.channels_last)
-
-
 def _slopes(x: Tensor) -> Tensor:
     """(N, 2C, S, S) central differences across and down, per pixel."""
     x = functional.pad(x, (1, 1, 1, 1), mode="replicate")
@@ -132,7 +128,7 @@ def _slopes(x: Tensor) -> Tensor:
 
 def _masked_resize(values: Tensor, mask: Tensor, size: int) -> Tensor:
     """``values`` (N, C, S, S) at another size, from only the pixels where ``mask`` (N, 1, S, S) is 1."""
-    both = _channels_last(torch.cat([values * mask, mask], dim=1))
+    both = channels_last(torch.cat([values * mask, mask], dim=1))
     if size > both.shape[-1]:
         both = functional.interpolate(both, size, mode="bilinear")
     else:

@@ -1,9 +1,6 @@
 """The depth network's size, as recipes and weights files state it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Any
 
 
 @dataclass(frozen=True)
@@ -20,7 +17,3 @@ class Shape:
             raise ValueError("widths, blocks and messages need five numbers each")
         if any(width <= 0 or width % 16 for width in self.widths) or self.widths[0] % 32:
             raise ValueError("widths must be multiples of 16, and the first of 32")
-
-    @classmethod
-    def from_table(cls, table: dict[str, Any]) -> Shape:
-        return cls(**{key: tuple(value) if isinstance(value, list) else value for key, value in table.items()})  # type: ignore[arg-type]

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dcpp.lifting.layers import conv
+from dcpp.networks.layers import conv
 
 WIDTHS = (64, 128, 256)  # at a quarter, an eighth and a sixteenth of the picture's size
 IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)

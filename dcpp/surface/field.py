@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from dcpp.geometry.camera import Camera
 from dcpp.geometry.grid import Grid
+from dcpp.geometry.view import View
 
 EXACT_STEPS = 4
 
@@ -20,6 +22,14 @@ class Surface:
 
     distance: Grid  # negative inside; exact in sign and near zero, rough further away
     doubt: Grid  # the error to expect in the surface's position, on a coarser grid
+    invented: tuple[View, ...] = ()  # a backbone's views, which colour what no input saw
+
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and highest corner of the object's box, to a grid step."""
+        inside = self.distance.values < 0
+        spans = [inside.any(dim=others).nonzero()[[0, -1], 0] for others in ((1, 2), (0, 2), (0, 1))]
+        low, high = (self.distance.origin + self.distance.step * torch.stack(spans, dim=1)).double().cpu().numpy()
+        return low, high
 
     def normals(self, points: Tensor) -> Tensor:
         """(N, 3) unit normals, pointing outwards, at ``points`` (N, 3) on or near the surface."""
@@ -28,7 +38,9 @@ class Surface:
     def moved(self, scale: float, offset: np.ndarray) -> Surface:
         """The surface with every point x at ``scale * x + offset``."""
         shift = self.distance.origin.new_tensor(offset)
-        return Surface(*(Grid(g.values * scale, g.origin * scale + shift, g.step * scale) for g in self._grids()))
+        distance, doubt = (Grid(g.values * scale, g.origin * scale + shift, g.step * scale) for g in self._grids())
+        invented = (replace(view, camera=view.camera.moved(np.eye(3), offset, scale)) for view in self.invented)
+        return Surface(distance, doubt, tuple(invented))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """The content of ``surface.npz``. Values are stored in grid steps, so that half precision suits any unit.
@@ -41,6 +53,12 @@ class Surface:
             arrays[name] = torch.where(steps.abs() < EXACT_STEPS, steps, steps.trunc()).half().cpu().numpy()
             arrays[f"{name}_origin"] = grid.origin.cpu().numpy()
             arrays[f"{name}_step"] = np.array(grid.step)
+        if self.invented:
+            cameras = [view.camera for view in self.invented]
+            arrays["invented"] = np.stack([view.rgba for view in self.invented])
+            arrays["invented_poses"] = np.stack([camera.camera_to_world for camera in cameras])
+            arrays["invented_lenses"] = np.array([(each.fx, each.fy, each.cx, each.cy) for each in cameras])
+            arrays["invented_trust"] = np.array([view.trust for view in self.invented])
         return arrays
 
     @classmethod
@@ -50,7 +68,12 @@ class Surface:
             values, origin = (torch.tensor(arrays[key], device=device).float() for key in (name, f"{name}_origin"))
             return Grid(values * step, origin, step)
 
-        return cls(grid("distance"), grid("doubt"))
+        rows = zip(*(arrays.get(f"invented{part}", ()) for part in ("", "_poses", "_lenses", "_trust")), strict=True)
+        invented = (
+            View(rgba, Camera(pose, fx, fy, cx, cy, *rgba.shape[1::-1]), "generated", float(trust))
+            for rgba, pose, (fx, fy, cx, cy), trust in rows
+        )
+        return cls(grid("distance"), grid("doubt"), tuple(invented))
 
     def _grids(self) -> tuple[Grid, Grid]:
         return self.distance, self.doubt

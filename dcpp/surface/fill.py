@@ -10,19 +10,19 @@ from dcpp.geometry.grid import Grid
 from dcpp.geometry.lattice import laplacian
 from dcpp.surface.redistance import nearest_of
 
-SPACING = 2.5  # of the fill's grid, in steps of the distance's
+SPACINGS = (1.25, 2.5)  # of the fill's grid, in steps of the distance's
 REACH = 6  # cells, beyond which a colour fades to the one that is usual at that height
 STOREY = 10  # cells of height that share a usual colour
 SMOOTHNESS = 0.1  # against 1 for a well-seen cell
 
 
-def harmonic_fill(distance: Grid, points: Tensor, colours: Tensor, areas: Tensor) -> Grid:
+def harmonic_fill(distance: Grid, points: Tensor, colours: Tensor, areas: Tensor, detail: float) -> Grid:
     """A colour (3, X, Y, Z) for every place, from ``points`` (N, 3) that stand for ``areas`` (N,) of the surface.
 
     ``colours`` (4, N) are premultiplied. Colour spreads only through the nodes next to the surface, and so does not
-    pass through the object or jump a gap.
+    pass through the object or jump a gap. The grid is fine enough for a ``detail`` of that size.
     """
-    grid = distance.resampled(SPACING * distance.step)
+    grid = distance.resampled(float(np.clip(detail / distance.step, *SPACINGS)) * distance.step)
     sums = grid.splat(points, colours * (areas / grid.step**2))
     shell = (grid.values.abs() < 0.9 * grid.step) | (sums[3] > 0)
     cells = shell.cpu().numpy()

@@ -1,4 +1,4 @@
-"""The colour of surface points: the inputs' own pixels where they saw the point, and a smooth fill elsewhere."""
+"""The colour of surface points: the inputs' own pixels where they saw the point, and a fill elsewhere."""
 
 import math
 from collections.abc import Sequence
@@ -29,8 +29,11 @@ class Painter:
         self._clearances = [_clearance(each, distance.step) for each in self._maps]
         self._level = 0
         self._sights = {index: each.sight for index, each in enumerate(self._maps)}
-        points, colours, areas = zip(*map(self._well_seen, range(len(views))), strict=True)
-        self._fill = harmonic_fill(distance, torch.cat(points), torch.cat(colours, dim=1), torch.cat(areas))
+        invented = [DepthMap.of(Sight.of(view, distance, distance.step), distance) for view in surface.invented]
+        clearances = self._clearances + [_clearance(each, distance.step) for each in invented]
+        points, colours, areas = zip(*map(self._well_seen, self._maps + invented, clearances), strict=True)
+        finest = min((each.sight.pixel for each in invented), default=math.inf)
+        self._fill = harmonic_fill(distance, torch.cat(points), torch.cat(colours, dim=1), torch.cat(areas), finest)
 
     def paint(
         self, points: Tensor, normals: Tensor, eye: Tensor | None = None, pixel: float = 0.0
@@ -74,11 +77,11 @@ class Painter:
             self._sights[index] = Sight.of(self.views[index], grid, grid.step * 2 ** (level / 2))
         return self._sights[index]
 
-    def _well_seen(self, index: int) -> tuple[Tensor, Tensor, Tensor]:
+    def _well_seen(self, seen: DepthMap, clearance: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """A view's points (M, 3), their colours (4, M), and the areas (M,) for which they can be relied on."""
-        seen, sight = self._maps[index], self._maps[index].sight
+        sight = seen.sight
         facing = sight.facing(seen.points, self.surface.normals(seen.points))
-        quality = _squareness(facing) * self._clearances[index][0, seen.rows, seen.columns]
+        quality = _squareness(facing) * clearance[0, seen.rows, seen.columns]
         areas = (quality + 0.02) ** 3 * sight.trust * sight.pixel**2 / facing.clamp_min(0.3)
         return seen.points, sight.planes[:, seen.rows, seen.columns], areas
 

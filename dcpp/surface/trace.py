@@ -7,6 +7,7 @@ from torch import Tensor
 
 from dcpp.geometry.camera import Camera, unproject
 from dcpp.geometry.grid import Grid
+from dcpp.geometry.rays import box_interval
 
 OVERSHOOT = 0.6  # grid steps added to each stride, so that a ray crosses the surface instead of creeping up to it
 BLOCK = 4  # pixels that share one scouting ray, each way
@@ -18,16 +19,15 @@ def camera_rays(camera: Camera, pixels: Tensor) -> tuple[Tensor, Tensor]:
     return pixels.new_tensor(camera.position), rays * (rays * rays).sum(dim=1, keepdim=True).rsqrt()
 
 
-def box_interval(grid: Grid, eye: Tensor, rays: Tensor) -> tuple[Tensor, Tensor]:
+def grid_interval(grid: Grid, eye: Tensor, rays: Tensor) -> tuple[Tensor, Tensor]:
     """(N,) where the rays enter and leave the grid's box; they miss it where the first is the greater."""
-    inverse = 1 / torch.where(rays == 0, 1e-12, rays).T.contiguous()
-    low, high = (grid.origin - eye)[:, None] * inverse, (grid.end - eye)[:, None] * inverse
-    return torch.minimum(low, high).amax(dim=0).clamp_min(0), torch.maximum(low, high).amin(dim=0)
+    near, far = box_interval(grid.origin, grid.end, eye, rays)
+    return near.clamp_min(0), far
 
 
 def march(distance: Grid, eye: Tensor, rays: Tensor, start: Tensor | None = None, level: float = 0.0) -> Tensor:
     """(N,) how far each ray goes before the distance falls to ``level``; infinite if it never does."""
-    near, far = box_interval(distance, eye, rays)
+    near, far = grid_interval(distance, eye, rays)
     reached = torch.full_like(near, math.inf)
     along = near if start is None else torch.maximum(near, start)
     active = (along < far).nonzero()[:, 0]
@@ -50,7 +50,7 @@ def march(distance: Grid, eye: Tensor, rays: Tensor, start: Tensor | None = None
 
 def closest_approach(distance: Grid, eye: Tensor, rays: Tensor) -> Tensor:
     """(N,) how far along each ray the distance is least."""
-    near, far = box_interval(distance, eye, rays)
+    near, far = grid_interval(distance, eye, rays)
     best, span = (near + far) / 2, (far - near).abs() / 2
     for count in (40, 9):
         along = best[:, None] + span[:, None] * torch.linspace(-1, 1, count, device=rays.device)

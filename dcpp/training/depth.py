@@ -11,11 +11,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dcpp.data.model import in_unit_box, load_model
-from dcpp.data.objects import Objects
-from dcpp.lifting.layers import full_precision
+from dcpp.data.objects import Objects, split_meshes
+from dcpp.errors import InputError
 from dcpp.lifting.network import DepthNetwork
 from dcpp.lifting.tiles import ALPHA, COLOUR, SIZE
-from dcpp.training.lessons import Example, Lesson
+from dcpp.lifting.weights import load_lifter, save_lifter
+from dcpp.networks.layers import full_precision
+from dcpp.options import TrainOptions
+from dcpp.training.course import Course
+from dcpp.training.lessons import Example, Lesson, Lessons
+from dcpp.training.recipe import Recipe
 from dcpp.training.shoots import random_cameras, shoot
 
 LEVEL_WEIGHTS = (0.2, 0.25, 0.3, 0.4, 0.75)
@@ -25,12 +30,40 @@ VOTE_WEIGHT = 6.0
 VALIDATION_LAYOUTS = {"two": (0, 2), "four": (0, 1, 2, 3)}
 
 
-class DepthObjective(nn.Module):
+class DepthCourse(Course):
     """Laplace likelihood of both surfaces and a term on their slopes, at every level; and the vote's cross-entropy."""
 
-    def __init__(self, network: DepthNetwork) -> None:
+    weights_name = "depth.safetensors"
+
+    def __init__(self, recipe: Recipe, options: TrainOptions) -> None:
         super().__init__()
-        self.network = network
+        if options.renders:
+            raise InputError("The depth lifter learns from depths, which --renders lack. Train it with --meshes.")
+        self.recipe = recipe
+        self.meshes, self.held_out = split_meshes(options.meshes) if options.meshes else ([], [])
+        if recipe.start_from:
+            network = load_lifter(Path(recipe.start_from)).requires_grad_()
+        else:
+            network = DepthNetwork(recipe.network)
+            network.trunk.load_state_dict(load_lifter().trunk.state_dict())  # frozen, so still as published
+        network.trunk.requires_grad_(False)
+        self.network: DepthNetwork = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def trained(self) -> nn.Module:
+        return self.network
+
+    def lessons(self, parts: int) -> Lessons:
+        recipe, streams = self.recipe, parts * max(self.recipe.workers, 1)
+        return Lessons(Objects(self.meshes), recipe.seed, recipe.tiles, recipe.fresh_objects, recipe.window, streams)
+
+    def validation(self) -> dict[str, list[Lesson]]:
+        return validation_lessons(self.held_out, self.recipe.validation_objects)
+
+    def picture(self, validation: dict[str, list[Lesson]]) -> Image.Image:
+        return sample_picture(self.network, [validation["two"][0], validation["two"][-1]])
+
+    def save(self, path: Path, steps: int) -> None:
+        save_lifter(self.network, path, steps)
 
     def forward(self, lesson: Lesson) -> dict[str, Tensor]:
         prediction = self.network(lesson.batch)

@@ -4,95 +4,92 @@ import json
 import pickle
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from itertools import islice
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, DistributedDataParallelKwargs
 from torch import Tensor
 from torch.optim.swa_utils import AveragedModel
 from torch.utils.data import DataLoader
 
-from dcpp.data.objects import Objects, split_meshes
 from dcpp.errors import InputError
-from dcpp.lifting.network import DepthNetwork
-from dcpp.lifting.weights import load_lifter, save_lifter
-from dcpp.training.depth import DepthObjective, sample_picture, validation_lessons
-from dcpp.training.lessons import Lesson, Lessons
+from dcpp.options import TrainOptions
+from dcpp.training.course import Course
 from dcpp.training.muon import Muon
-from dcpp.training.recipe import Recipe
+from dcpp.training.recipe import COURSES, Recipe
 
-STATE, WEIGHTS, LOG, SAMPLES = "state.pt", "depth.safetensors", "log.jsonl", "samples"
+STATE, LOG, SAMPLES = "state.pt", "log.jsonl", "samples"
 
 
 def run_recipe(
-    settings: Recipe,
-    output: Path,
-    meshes: Path | None,
-    device: str,
-    report: Callable[[int, float, dict[str, float]], None],
+    settings: Recipe, output: Path, options: TrainOptions, report: Callable[[int, float, dict[str, float]], None]
 ) -> Path:
-    used, held_out = split_meshes(meshes) if meshes else ([], [])
-    if ":" in device:
-        torch.cuda.set_device(device)
-    accelerator = Accelerator(cpu=device == "cpu")
-    torch.manual_seed(settings.seed)
-    run = Run(settings, _first_network(settings), accelerator, output)
-    validation = validation_lessons(held_out, settings.validation_objects) if accelerator.is_main_process else {}
-
+    if ":" in options.device:
+        torch.cuda.set_device(options.device)
+    sharing = DistributedDataParallelKwargs(find_unused_parameters=settings.objective != "depth")
+    accelerator = Accelerator(cpu=options.device == "cpu", kwargs_handlers=[sharing])
     processes = accelerator.num_processes
-    streams = processes * max(settings.workers, 1)
-    lessons = Lessons(Objects(used), settings.seed, settings.tiles, settings.fresh_objects, settings.window, streams)
-    numbers = range(run.step * processes + accelerator.process_index, settings.steps * processes, processes)
+    parts = processes * settings.accumulate
+    if settings.objective != "depth" and settings.batch % parts:
+        raise InputError(f"The recipe's batch of {settings.batch} does not divide into {parts} parts. Change it.")
+    torch.manual_seed(settings.seed)
+    course: Course = resolve_name(COURSES[settings.objective])(settings, options)
+    run = Run(settings, course, accelerator, output)
+    validation = course.validation() if accelerator.is_main_process else {}
+
+    numbers = range(run.step * parts + accelerator.process_index, settings.steps * parts, processes)
+    lessons = iter(DataLoader(course.lessons(parts), batch_size=None, sampler=numbers, num_workers=settings.workers))
     recent = []
-    for lesson in DataLoader(lessons, batch_size=None, sampler=numbers, num_workers=settings.workers):
-        if run.progress >= 1:
-            break
-        recent.append(run.learn(lesson))
+    if run.progress >= 1 and accelerator.is_main_process:  # it may have been killed between its state and its weights
+        run.save_weights()
+    while run.progress < 1:
+        recent.append(run.learn(islice(lessons, settings.accumulate)))
         if accelerator.is_main_process:
             report(run.step, run.progress, recent[-1])
             if run.step % settings.save_every == 0 or run.progress >= 1:
                 run.save(_means(recent), validation)
                 recent.clear()
-    return output / WEIGHTS
-
-
-def _first_network(settings: Recipe) -> DepthNetwork:
-    if settings.start_from:
-        network = load_lifter(Path(settings.start_from)).requires_grad_()
-    else:
-        network = DepthNetwork(settings.network)
-        network.trunk.load_state_dict(load_lifter().trunk.state_dict())  # frozen, so still as published
-    network.trunk.requires_grad_(False)
-    return network
+    return output / course.weights_name
 
 
 class Run:
     """Everything that changes while training, and its folder."""
 
-    def __init__(self, settings: Recipe, network: DepthNetwork, accelerator: Accelerator, folder: Path) -> None:
+    def __init__(self, settings: Recipe, course: Course, accelerator: Accelerator, folder: Path) -> None:
         self.settings, self.accelerator, self.folder = settings, accelerator, folder
-        self.network = network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.average = AveragedModel(network, multi_avg_fn=self._blend)
-        self.optimiser = Muon(network.parameters(), settings.learning_rate, settings.weight_decay)
+        self.course, self.network = course.to(accelerator.device), course.trained()
+        self.average = AveragedModel(self.network, multi_avg_fn=self._blend)
+        groups, self.multiples = zip(*course.groups(), strict=True)
+        kind = Muon if settings.optimiser == "muon" else torch.optim.AdamW
+        self.optimiser = kind([{"params": each} for each in groups], lr=0.0, weight_decay=settings.weight_decay)
         self.step, self.seconds = 0, 0.0
         if (folder / STATE).exists():
             self._resume()
-        elif any((folder / name).exists() for name in (WEIGHTS, LOG, SAMPLES)):
+        elif any((folder / name).exists() for name in (course.weights_name, LOG, SAMPLES)):
             raise InputError(f"{folder} holds results but no {STATE} to go on from. Choose another folder with -o.")
-        self.objective = accelerator.prepare(DepthObjective(network))
+        self.shared = accelerator.prepare(course)
         self._clock = time.monotonic()
 
     @property
     def progress(self) -> float:
         return min(1.0, max(self.step / self.settings.steps, self.seconds / 60 / self.settings.minutes))
 
-    def learn(self, lesson: Lesson) -> dict[str, float]:
-        accelerator = self.accelerator
-        self.optimiser.param_groups[0]["lr"] = self.settings.rate_at(self.step, self.progress)
-        with self._precision():
-            figures = self.objective(lesson.to(accelerator.device))
-        accelerator.backward(figures["loss"])
+    def learn(self, lessons: Iterable[Any]) -> dict[str, float]:
+        """One step, on this process's parts of the batch."""
+        accelerator, settings, figures = self.accelerator, self.settings, []
+        for group, multiple in zip(self.optimiser.param_groups, self.multiples, strict=True):
+            group.update(lr=multiple * settings.rate_at(self.step, self.progress), weight_decay=settings.weight_decay)
+        self.course.progress = self.progress
+        for number, lesson in enumerate(lessons, start=1):
+            with nullcontext() if number == settings.accumulate else accelerator.no_sync(self.shared):
+                with self._precision():
+                    figures.append(self.shared(lesson.to(accelerator.device)))
+                accelerator.backward(figures[-1]["loss"] / settings.accumulate)
         if torch.nn.utils.clip_grad_norm_(self.network.parameters(), 10.0).isfinite():
             with self._precision():
                 self.optimiser.step()
@@ -102,27 +99,29 @@ class Run:
         # All processes keep the same time, so that they agree on the rate and on when to stop.
         spent = accelerator.reduce(torch.tensor(self._clock - before, device=accelerator.device), "mean")
         self.step, self.seconds = self.step + 1, self.seconds + float(spent)
-        return _numbers(figures)
+        return _means(map(_numbers, figures))
 
     @torch.no_grad()
-    def save(self, figures: dict[str, float], validation: dict[str, list[Lesson]]) -> None:
-        state = {name: getattr(self, name).state_dict() for name in ("network", "average", "optimiser")}
-        torch.save({**state, "step": self.step, "seconds": self.seconds}, self.folder / "state.partial")
-        (self.folder / "state.partial").replace(self.folder / STATE)
-        averaged = self.average.module
-        assert isinstance(averaged, DepthNetwork)
-        save_lifter(averaged, self.folder / WEIGHTS, self.step)
-
+    def save(self, figures: dict[str, float], validation: dict[str, list[Any]]) -> None:
+        self._save_state()
+        self.save_weights()
         placed = {name: [each.to(self.accelerator.device) for each in group] for name, group in validation.items()}
-        with self._precision():
-            scores = {
-                name: _means(map(_numbers, map(DepthObjective(averaged), group))) for name, group in placed.items()
-            }
-            picture = sample_picture(averaged, [placed["two"][0], placed["two"][-1]])
+        with self._averaged(), self._precision():
+            scores = {name: _means(map(_numbers, map(self.course, group))) for name, group in placed.items()}
+            picture = self.course.picture(placed)
         (self.folder / SAMPLES).mkdir(exist_ok=True)
         picture.save(self.folder / SAMPLES / f"{self.step:06d}.png")
         with (self.folder / LOG).open("a", encoding="utf-8") as log:
             print(json.dumps({"step": self.step, "seconds": round(self.seconds), "train": figures, **scores}), file=log)
+
+    def save_weights(self) -> None:
+        with self._averaged():
+            self.course.save(self.folder / self.course.weights_name, self.step)
+
+    def _save_state(self) -> None:
+        state = {name: getattr(self, name).state_dict() for name in ("network", "average", "optimiser")}
+        torch.save({**state, "step": self.step, "seconds": self.seconds}, self.folder / "state.partial")
+        (self.folder / "state.partial").replace(self.folder / STATE)
 
     def _resume(self) -> None:
         path = self.folder / STATE
@@ -135,7 +134,20 @@ class Run:
             raise InputError(
                 f"{path} is damaged or belongs to another network. Choose another folder with -o."
             ) from error
-        self.optimiser.param_groups[0]["weight_decay"] = self.settings.weight_decay
+
+    @contextmanager
+    def _averaged(self) -> Iterator[None]:
+        """Within this context the course holds the averaged weights."""
+
+        def swap() -> None:
+            for own, averaged in zip(self.network.parameters(), self.average.parameters(), strict=True):
+                own.data, averaged.data = averaged.data, own.data
+
+        swap()
+        try:
+            yield
+        finally:
+            swap()
 
     def _precision(self) -> torch.autocast:
         return torch.autocast(self.accelerator.device.type, torch.bfloat16, enabled=self.settings.bfloat16)

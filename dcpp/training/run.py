@@ -22,13 +22,16 @@ def train(
     options: TrainOptions = TrainOptions(),
     report: Report = lambda step, progress, figures: None,
 ) -> Path:
-    """Trains the depth lifter and returns its weights file. A run that ``output`` already holds goes on.
+    """Trains what the recipe says and returns the weights file. A run that ``output`` already holds goes on.
 
     ``report`` hears of every step: its number, the share of the run that is done, and the loss with other figures.
     """
     path = find_recipe(Path(recipe))
     settings = read_recipe(path)
-    settings = replace(settings, steps=options.steps or settings.steps)
+    start_from = str(options.start_from or settings.start_from)
+    settings = replace(settings, steps=options.steps or settings.steps, start_from=start_from)
+    if start_from and not Path(start_from).is_file():
+        raise InputError(f"{start_from} is not a file. Give the weights to go on from with --start-from.")
     folder = Path("runs", path.stem) if output is None else Path(output)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give a folder with -o.")
@@ -43,4 +46,4 @@ def train(
         from dcpp.training.loop import run_recipe
 
         check_device(options.device)
-        return run_recipe(settings, folder, options.meshes, options.device, report)
+        return run_recipe(settings, folder, options, report)

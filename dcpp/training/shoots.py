@@ -39,13 +39,13 @@ def shoot(parts: list[Part], cameras: list[Camera], random: Generator) -> Shoot:
     return Shoot(tiles, depths, np.stack(carvings))
 
 
-def random_light(random: Generator) -> Light:
+def random_light(random: Generator, rays: int = 30_000) -> Light:
     lamp = random.normal((0, 0.8, 0.3), (0.8, 0.5, 0.8))
     strength = random.uniform(0.1, 0.9) * (random.random() < 0.5) + 1e-3
     x, y, z = lamp / np.linalg.norm(lamp) * strength
     sky = random.uniform(0.6, 1) - strength / 2
     gloss = random.uniform(0.05, 0.5) * (random.random() < 0.4)
-    return Light(sky, sky * random.uniform(0, 0.5), random.uniform(0.5, 1), (x, y, z), gloss, rays=30_000)
+    return Light(sky, sky * random.uniform(0, 0.5), random.uniform(0.5, 1), (x, y, z), gloss, rays=rays)
 
 
 def random_cameras(random: Generator) -> list[Camera]:

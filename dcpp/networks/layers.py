@@ -1,4 +1,4 @@
-"""Building blocks of the lifter's network."""
+"""Building blocks of the networks."""
 
 import torch
 from torch import Tensor, nn
@@ -18,6 +18,10 @@ def quiet(layer: nn.Conv2d | nn.Linear) -> nn.Module:
 
 def group_norm(width: int) -> nn.GroupNorm:
     return nn.GroupNorm(width // 16, width)
+
+
+def channels_last(x: Tensor) -> Tensor:
+    return x.contiguous(memory_format=torch.channels_last)
 
 
 def squash(values: Tensor) -> Tensor:
@@ -45,7 +49,7 @@ class Attention(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.heads = width // 32 or 1
+        self.heads = width // 32 if width % 32 == 0 else 1
         self.norm = nn.LayerNorm(width)
         self.inputs, self.output = nn.Linear(width, 3 * width), quiet(nn.Linear(width, width))
 

@@ -1,0 +1,1 @@
+"""Estimating the cameras that the user did not give."""

@@ -1,0 +1,2 @@
+def batch() -> None:
+    raise NotImplementedError

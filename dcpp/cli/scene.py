@@ -1,0 +1,2 @@
+def scene() -> None:
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""New views from a backbone: framing, hints, guidance and sampling."""

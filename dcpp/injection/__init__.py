@@ -1,0 +1,1 @@
+"""How a hint gets into a frozen backbone."""

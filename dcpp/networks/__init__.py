@@ -1,0 +1,1 @@
+"""Layers, the UNet and the weights file that the models trained by dcpp share."""

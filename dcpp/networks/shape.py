@@ -1,0 +1,48 @@
+"""The sizes of networks, as recipes and weights files state them. Imports no torch."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class UNetShape:
+    widths: tuple[int, ...] = (48, 96, 128)  # per level, finest first; multiples of 16
+    blocks: int = 1  # residual blocks per level, each way
+    patch: int = 2  # pixels each way that the finest level takes as one
+    attention_from: int = 2  # the finest level that has attention, counted from 0
+
+    def __post_init__(self) -> None:
+        if not self.widths or any(width <= 0 or width % 16 for width in self.widths):
+            raise ValueError(f"widths must be multiples of 16, not {list(self.widths)}")
+        if self.blocks < 1 or self.patch < 1:
+            raise ValueError("blocks and patch must be positive")
+
+
+@dataclass(frozen=True)
+class TriplaneShape:
+    """The defaults are the paper's."""
+
+    unet: UNetShape = UNetShape((192, 384, 768, 768), blocks=2, patch=1, attention_from=0)
+    channels: int = 32  # of each plane
+    decoder: int = 64  # the width of the network that reads the blended features
+    coarse: int = 16  # samples on a ray
+    fine: int = 16
+    target_aware: bool = True  # whether the target's pose is a condition
+
+    def __post_init__(self) -> None:
+        if min(self.channels, self.decoder) < 1 or self.coarse < 4 or self.fine < 0:
+            raise ValueError("channels and decoder must be positive, and coarse at least 4")
+
+
+@dataclass(frozen=True)
+class InjectionShape:
+    width: int = 320  # inside each block's module; a multiple of 16
+    hint_width: int = 64  # of the encoded hint; a multiple of 16
+    patch: int = 1  # pixels of the hint each way that are encoded as one
+    window: int = 0  # the side of shifted-window cross-attention; with 0 it is concat-conv
+    view_aware: bool = False  # whether the hints of a ring attend to one another first
+
+    def __post_init__(self) -> None:
+        if any(width <= 0 or width % 16 for width in (self.width, self.hint_width)):
+            raise ValueError("width and hint_width must be multiples of 16")
+        if self.patch < 1 or self.window < 0:
+            raise ValueError("patch must be positive, and window not negative")

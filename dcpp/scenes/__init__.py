@@ -1,0 +1,1 @@
+"""MOVIS: new views of a picture that holds several objects."""

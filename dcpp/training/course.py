@@ -1,0 +1,43 @@
+"""What the training loop needs to know of an objective."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+from torch import Tensor, nn
+from torch.utils.data import Dataset
+
+
+class Course(nn.Module, ABC):
+    """Made from a recipe and the machine's options. A lesson is whatever it learns from, with a method ``to(device)``."""
+
+    weights_name: str
+    progress = 0.0  # the share of the run that is done
+
+    @abstractmethod
+    def trained(self) -> nn.Module:
+        """What learns. Its state is kept for resuming, and averaged over the steps."""
+
+    def groups(self) -> list[tuple[list[nn.Parameter], float]]:
+        """The parameters, each group with its multiple of the learning rate."""
+        return [(list(self.trained().parameters()), 1.0)]
+
+    @abstractmethod
+    def lessons(self, parts: int) -> Dataset[Any]:
+        """Item ``step * parts + part`` is that part of a step's batch. It depends on nothing else but the recipe."""
+
+    @abstractmethod
+    def forward(self, lesson: Any) -> dict[str, Tensor]:
+        """``loss``, and other figures for the log."""
+
+    @abstractmethod
+    def validation(self) -> dict[str, list[Any]]:
+        """Fixed lessons from objects that are not trained on, under the names that the log gives them."""
+
+    @abstractmethod
+    def picture(self, validation: dict[str, list[Any]]) -> Image.Image:
+        """Something to judge the progress by."""
+
+    @abstractmethod
+    def save(self, path: Path, steps: int) -> None: ...
