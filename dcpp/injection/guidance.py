@@ -10,7 +10,7 @@ BLENDED = 2  # inputs whose predictions are blended for a target; each costs a p
 
 
 def from_hint(sigmas: Tensor, start: float) -> Tensor:
-    """The noise levels from ``start`` down. Sampling begins at the hint with that much noise, which keeps its layout."""
+    """The noise levels from ``start`` down. Sampling begins at the hint, with that much noise on it."""
     return sigmas.clamp(max=start).unique_consecutive()
 
 

@@ -7,7 +7,7 @@ from dcpp.errors import InputError
 from dcpp.geometry.grid import Grid, blur
 from dcpp.geometry.view import View
 from dcpp.lifting.depth import lift
-from dcpp.lifting.weights import load_lifter
+from dcpp.lifting.weights import shared_lifter
 from dcpp.surface.field import Surface
 from dcpp.surface.fit import fit
 from dcpp.surface.redistance import redistanced
@@ -27,7 +27,7 @@ def reconstruct(
     """Lifts the views and fits the result to them. ``detail`` scales the resolution; the views' order is immaterial."""
     views = sorted(views, key=lambda view: (-view.trust, round(view.camera.azimuth, 3), view.camera.elevation))
     stage("lift")
-    odds = lift(views, load_lifter(checkpoint, device), round(NODES * detail / 2))
+    odds = lift(views, shared_lifter(checkpoint, device), round(NODES * detail / 2))
     if not (odds.values > 0).any():
         raise InputError("The pictures have no shape in common. Check their angles and their cut-outs.")
     surface = _surface_of(odds)

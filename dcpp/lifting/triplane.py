@@ -15,7 +15,7 @@ from dcpp.networks.unet import Head, UNet
 
 CUBE = 1.1  # the side of the space that is rendered; the object's longest is 1
 DEPTH = 0.8  # how far the planes reach before and behind the origin
-LEAST_WEIGHT = 0.03  # a source with less of a target's blend is not lifted for it
+LEAST_WEIGHT = 0.06  # of a target's greatest: a source that counts less is not lifted for it
 DENSITY_GAIN = 16.0
 TARGETS_AT_ONCE = 4
 
@@ -50,9 +50,7 @@ class TriplaneLifter(PlaneLifter):
         ``usable`` (T, N) says which sources show each target's object, if not all do.
         """
         weights = (angle_weights(sources, targets) + 1e-6) * (1 if usable is None else usable)
-        weights = weights * (
-            weights >= LEAST_WEIGHT * weights.sum(dim=1, keepdim=True).minimum(4 * weights.amax(1, True))
-        )
+        weights = weights * (weights >= LEAST_WEIGHT * weights.amax(dim=1, keepdim=True))
         pairs = Pairs.of(weights / weights.sum(dim=1, keepdim=True))
         own, latents = sources[pairs.source], latents[pairs.source]
         pose = pose_with_lens(own, targets[pairs.target] if self.shape.target_aware else own)

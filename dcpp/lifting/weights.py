@@ -1,6 +1,7 @@
 """The depth lifter's weights file."""
 
 from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path
 
 import dcpp_models
@@ -21,6 +22,17 @@ def builtin_path() -> Path:
 def save_lifter(network: DepthNetwork, path: Path, steps: int) -> None:
     about = {"lifter": "depth", "format": FORMAT, "shape": asdict(network.shape), "steps": steps}
     save_weights(network.state_dict(), about, path)
+
+
+def shared_lifter(path: Path | None, device: str) -> DepthNetwork:
+    """As ``load_lifter``, but read only once while the file stays the same. It must not be changed."""
+    path = path or builtin_path()
+    return _cached(path, device, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=1)
+def _cached(path: Path, device: str, changed: int) -> DepthNetwork:
+    return load_lifter(path, device)
 
 
 def load_lifter(path: Path | None = None, device: torch.device | str = "cpu") -> DepthNetwork:

@@ -41,7 +41,7 @@ class Album(Protocol):
 
 
 class MeshAlbum:
-    """Two rings at random elevations, as in the paper; inputs come from the first. A picture is rendered when asked for."""
+    """Two rings at random elevations, as in the paper, rendered when asked for. Inputs come from the first."""
 
     def __init__(self, parts: list[Part], optics: Optics, azimuths: int, random: Generator) -> None:
         distance, size = optics.distance, 1.0
@@ -68,7 +68,7 @@ class MeshAlbum:
 
 
 class RenderAlbum:
-    """A folder of renders of an object in the unit box: with a ``transforms.json``, or as Zero-1-to-3 published them."""
+    """Renders of an object in the unit box: with a ``transforms.json``, or as Zero-1-to-3 published them."""
 
     def __init__(self, folder: Path, optics: Optics) -> None:
         self.folder = folder

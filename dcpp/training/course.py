@@ -10,7 +10,7 @@ from torch.utils.data import Dataset
 
 
 class Course(nn.Module, ABC):
-    """Made from a recipe and the machine's options. A lesson is whatever it learns from, with a method ``to(device)``."""
+    """Made from a recipe and the machine's options. A lesson is anything with a method ``to(device)``."""
 
     weights_name: str
     progress = 0.0  # the share of the run that is done

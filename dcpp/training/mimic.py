@@ -12,7 +12,7 @@ from dcpp.training.albums import Photo
 
 
 def mimicked_hint(target: Photo, inputs: Sequence[Photo], random: Generator) -> tuple[np.ndarray, np.ndarray]:
-    """A picture (S, S, 4) with a smooth fill where no input sees the surface, slightly bent; and its confidence (S, S)."""
+    """A picture (S, S, 4), slightly bent and smoothly filled where no input sees it; and its confidence (S, S)."""
     size = len(target.rgba)
     seen = _seen(target, inputs) * random.choice([1, random.uniform(0.6, 1)])
     colour, alpha = target.rgba[..., :3].astype(np.float32), target.rgba[..., 3:].astype(np.float32)

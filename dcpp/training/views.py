@@ -81,7 +81,7 @@ class ViewsCourse(Course):
         }
 
     def picture(self, validation: dict[str, list[Spread]]) -> Image.Image:
-        """A column per target: the main view, the hint, the clean estimate (as far as the stage has them), the truth."""
+        """A column per target: the main view, the hint and the clean estimate if the stage has them, the truth."""
         columns: list[Tensor] = []
         for spread in (group[0] for group in validation.values()):
             made = [self.model.backbone.decode(each[:8]) for each in self._worked(spread, whole=True)[1]]
@@ -129,7 +129,7 @@ class ViewsCourse(Course):
         return figures | {"loss": loss}, [*made, estimate]
 
     def _lifted(self, spread: Spread, sources: Sources, clean: Tensor, whole: bool) -> tuple[Tensor, Hints | None]:
-        """The lifter's squared error on the spread's rays and, if ``whole``, hints whose gradient runs through those."""
+        """The lifter's squared error on the spread's rays and, if ``whole``, hints that learn through those."""
         lifter, size = self.model.lifter, self.model.backbone.latent_size
         assert isinstance(lifter, TriplaneLifter)
         render = lifter.lifted(
