@@ -127,30 +127,35 @@ class Report:
 
     def save(self, path: Path | None = None) -> tuple[Path, Path]:
         """Writes the JSON, by default under a new name, and the sheet beside it. Returns both paths."""
-        if path is None:
-            names = (Path("eval.json" if number == 1 else f"eval-{number}.json") for number in count(1))
-            path = next(name for name in names if not name.exists() and not _sheet_path(name).exists())
-        check_destination(path)
-        picture = io.BytesIO()
-        self.sheet().save(picture, "PNG")
-        content = {"format": 1, **self.about, "results": self.results(), "sheet_sha256": _digest(picture.getvalue())}
-        path.parent.mkdir(parents=True, exist_ok=True)
-        files = {
-            path: _encoded(content | {"sha256": _digest(_encoded(content))}),
-            _sheet_path(path): picture.getvalue(),
-        }
-        with TemporaryDirectory(dir=path.parent, prefix=".") as staged:  # so that a full disk spares an earlier report
-            for target, data in files.items():
-                Path(staged, target.name).write_bytes(data)
-            for target in files:
-                Path(staged, target.name).replace(target)
-        return path, _sheet_path(path)
+        return save_report(path, {**self.about, "results": self.results()}, self.sheet())
 
     def _by_case(self) -> dict[Case, list[Outcome]]:
         groups: dict[Case, list[Outcome]] = {}
         for outcome in self.outcomes:
             groups.setdefault(outcome.case, []).append(outcome)
         return groups
+
+
+def save_report(path: Path | None, content: dict[str, Any], sheet: Image.Image) -> tuple[Path, Path]:
+    """Writes both files or neither, and marks them so that a later report can tell that they are unchanged."""
+    if path is None:
+        names = (Path("eval.json" if number == 1 else f"eval-{number}.json") for number in count(1))
+        path = next(name for name in names if not name.exists() and not _sheet_path(name).exists())
+    check_destination(path)
+    picture = io.BytesIO()
+    sheet.save(picture, "PNG")
+    content = {"format": 1, **content, "sheet_sha256": _digest(picture.getvalue())}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    files = {
+        path: _encoded(content | {"sha256": _digest(_encoded(content))}),
+        _sheet_path(path): picture.getvalue(),
+    }
+    with TemporaryDirectory(dir=path.parent, prefix=".") as staged:  # so that a full disk spares an earlier report
+        for target, data in files.items():
+            Path(staged, target.name).write_bytes(data)
+        for target in files:
+            Path(staged, target.name).replace(target)
+    return path, _sheet_path(path)
 
 
 def check_destination(path: Path) -> None:
