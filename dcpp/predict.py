@@ -55,8 +55,8 @@ def predict(views: Sequence[View], model: ModelOptions, stage: Callable[[str], N
     """Lifts the inputs, has the backbone make the views that they lack, and fits the surface to both."""
     check_device(model.device)
     setup = None if model.steps == 0 else set_up(model)
-    settings: dict[str, Any] = {"device": model.device, "seed": model.seed, "detail": model.detail}
-    fitted = partial(reconstruct, checkpoint=depth_weights(model), **settings)
+    weights = depth_weights(model)
+    fitted = partial(reconstruct, checkpoint=weights, device=model.device, seed=model.seed, detail=model.detail)
     surface = fitted(views, stage=stage)
     if setup is None:
         return Prediction(surface, None)

@@ -137,7 +137,8 @@ def spread_out(places: Sequence[np.ndarray], count: int, first: int = 0) -> list
     """
     points = np.stack(places)
     points = points / (np.ptp(points, axis=0).max() or 1)
-    gaps, chosen = np.full(len(points), np.inf), []
+    gaps = np.full(len(points), np.inf)
+    chosen: list[int] = []
     for _ in range(min(count, len(points))):
         among = gaps[:first] if len(chosen) < first else gaps
         chosen.append(int(among.round(6).argmax()))  # of equals, the first

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -34,8 +33,8 @@ class Photo:
 
 
 class Album(Protocol):
-    inputs: Sequence[Camera]
-    targets: Sequence[Camera]
+    inputs: list[Camera]
+    targets: list[Camera]
 
     def photo(self, camera: Camera) -> Photo: ...
 
@@ -115,6 +114,7 @@ def _zero123_views(folder: Path) -> list[View]:
         except (ValueError, EOFError) as error:
             raise InputError(f"{path} is not a camera matrix of 3 by 4. Render the object again.") from error
         rgba = read_rgba(path.with_suffix(".png"))
-        angles = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
-        views.append(View(rgba, Camera.orbit(*angles, float(np.hypot(z, np.hypot(x, y))), Optics.fov, len(rgba))))
+        azimuth, elevation = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
+        distance = float(np.linalg.norm([x, y, z]))
+        views.append(View(rgba, Camera.orbit(azimuth, elevation, distance, Optics.fov, len(rgba))))
     return views

@@ -16,12 +16,13 @@ def mimicked_hint(target: Photo, inputs: Sequence[Photo], random: Generator) -> 
     size = len(target.rgba)
     seen = _seen(target, inputs) * random.choice([1, random.uniform(0.6, 1)])
     colour, alpha = target.rgba[..., :3].astype(np.float32), target.rgba[..., 3:].astype(np.float32)
-    weighted = np.dstack([colour, np.ones_like(seen)]) * (seen[..., None] ** 3 + 1e-6 * (alpha > 0))
+    weighted = np.dstack([colour, np.ones_like(seen)]) * seen[..., None] ** 3
     near, far = (
         ndimage.gaussian_filter(weighted, (size * share, size * share, 0), truncate=3) for share in (0.02, 0.08)
     )
-    spread = near + 0.02 * far + 1e-4 * weighted.mean(axis=(0, 1))
-    fill = spread[..., :3] / spread[..., 3:].clip(min=1e-20)
+    usual = np.average(inputs[0].rgba[..., :3].reshape(-1, 3), axis=0, weights=inputs[0].rgba[..., 3].ravel() + 1e-6)
+    spread = near + 0.02 * far + 1e-4 * np.append(usual, 1)
+    fill = spread[..., :3] / spread[..., 3:]
     planes = np.dstack([(fill + (colour - fill) * seen[..., None]) * alpha / 255, alpha, seen])
 
     error = size * random.choice([0.002, 0.006, 0.015]) * (1.2 - ndimage.gaussian_filter(seen, size * 0.04))

@@ -114,7 +114,7 @@ class Spreads(Dataset[Spread]):
         settings, optics = self.recipe.views, self.backbone.optics
         cameras = _inputs(album.inputs, int(random.choice(settings.inputs)), random)
         others = [camera for camera in album.targets if not any(camera is each for each in cameras)] or album.targets
-        targets = optics.targets(cameras[0], [others[random.integers(len(others))]])
+        targets = optics.targets(cameras[0], [others[int(random.integers(len(others)))]])
         if settings.stage == 1:
             targets = [targets[random.integers(len(targets))]]
         if settings.stage == 0:
@@ -141,7 +141,7 @@ class Spreads(Dataset[Spread]):
 
 def _inputs(cameras: Sequence[Camera], count: int, random: Generator) -> list[Camera]:
     """Any camera, the one most opposite to it, and then others: half the time as far from the rest as can be."""
-    chosen, even = [cameras[random.integers(len(cameras))]], random.random() < 0.5 or count > 3
+    chosen, even = [cameras[int(random.integers(len(cameras)))]], random.random() < 0.5 or count > 3
     while len(chosen) < min(count, len(cameras)):
         free = [camera for camera in cameras if not any(camera is each for each in chosen)]
         if len(chosen) == 1 or even:
