@@ -33,7 +33,7 @@ bfloat16 = false
 azimuths = 4
 rays = 64
 unet = {{ widths = [16, 16], patch = 4, attention_from = 1 }}
-triplane = {{ channels = 4, decoder = 8, coarse = 6, fine = 0, unet = {{ widths = [16], patch = 8, attention_from = 0 }} }}
+triplane = {{ channels = 4, coarse = 6, fine = 0, unet = {{ widths = [16], patch = 8, attention_from = 0 }} }}
 injection = {{ width = 16, hint_width = 16, patch = 4 }}
 {views}
 """
