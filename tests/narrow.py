@@ -101,4 +101,5 @@ def assert_matches(ours, stored):
     """Axes of length 1 do not count."""
     ours, stored = ours.squeeze(), stored.squeeze()
     assert ours.shape == stored.shape
-    assert float((ours - stored).abs().max() / stored.abs().max()) <= TOLERANCE
+    error = float((ours - stored).abs().max() / stored.abs().max())
+    assert error <= TOLERANCE, f"off by {error:.1e} of the largest value"

@@ -1,7 +1,9 @@
 """The backbones by name, and the outside models' files: where each is kept, and fetching it. Imports no torch."""
 
+import errno
 import os
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -26,6 +28,7 @@ class Outside:
     hub: str = ""
     hub_type: str = "model"
     url: str = ""
+    places: Sequence[str] = ()
     manual: bool = False
     estimated: bool = False
     doubt: str = ""
@@ -37,11 +40,12 @@ class Outside:
     @property
     def home(self) -> Path:
         """Where the file is kept, if not in the hub's cache."""
-        return user_cache_path("dcpp", appauthor=False) / "models" / self.file
+        return user_cache_path("dcpp", appauthor=False) / "models" / self.name / self.file
 
     def on_disk(self) -> Path | None:
-        if self.home.is_file():
-            return self.home
+        for path in (self.home, *(Path(os.path.expandvars(each), self.file).expanduser() for each in self.places)):
+            if path.is_file():
+                return path
         from huggingface_hub import try_to_load_from_cache
 
         cached = self.hub and try_to_load_from_cache(self.hub, self.file, repo_type=self.hub_type)
@@ -51,7 +55,9 @@ class Outside:
         """The file, which is downloaded with a progress bar unless it is on disk."""
         if path := self.on_disk():
             return path
-        by_hand = f"Download {self.file} from {self.source}, and give it with --checkpoint or keep it as {self.home}."
+        by_hand = (
+            f"Download {self.file} from {self.source}. Give it with --backbone-weights, or keep it as {self.home}."
+        )
         if self.manual:
             raise InputError(f"The weights of {self.name} cannot be fetched by a program.\n{by_hand}")
         from huggingface_hub import errors, hf_hub_download
@@ -67,6 +73,8 @@ class Outside:
                 f"The weights of {self.name} are gated. Accept their terms at {self.source}, then run: hf auth login"
             ) from error
         except Exception as error:  # each layer of the network has its own kinds
+            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+                raise
             cause = (str(error) or type(error).__name__).splitlines()[0][:120]
             raise InputError(f"The weights of {self.name} could not be fetched ({cause}).\n{by_hand}") from error
         return self.home

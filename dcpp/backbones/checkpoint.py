@@ -44,7 +44,8 @@ class Checkpoint:
             raise
         except Exception as error:  # a damaged pickle may raise any kind
             raise InputError(
-                f"{path} is damaged, incomplete, or neither a ckpt nor a safetensors file. Download {what} again."
+                f"{path} is damaged, incomplete, or neither a ckpt nor a safetensors file.\n"
+                f"Give a whole checkpoint of {what}. If dcpp fetched this one, remove it to have it fetched again."
             ) from error
         return cls(tensors, path, what)
 

@@ -23,6 +23,7 @@ from dcpp.backbones.checkpoint import Checkpoint, Renames, renamed
 
 PREFIX = "model.diffusion_model."
 HEADS = 8
+CONTEXT = 768
 RENAMES: Renames = (
     (r"spatial_res_block\.", ""),
     (r"temporal_res_block", "time_stack"),
@@ -110,14 +111,14 @@ class BlockUNet(Encoder):
         x: Tensor,
         timesteps: Tensor,
         context: Tensor | None,
-        embedding: Tensor | None = None,
+        added: Tensor | float = 0.0,
         after: Callable[[int, Tensor], Tensor] = lambda number, x: x,
     ) -> Tensor:
-        """For ``x`` (T, C, s, s) and ``context`` (T, L, D). An ``embedding`` takes the place of the timesteps' own.
+        """For ``x`` (T, C, s, s) and ``context`` (T, L, D). ``added`` joins the timesteps' embedding.
 
         ``after`` may change the output of the middle block, number 0, and of each block on the way up.
         """
-        embedding = self.embedded(timesteps) if embedding is None else embedding
+        embedding = self.embedded(timesteps) + added
         skips = self.descend(self.input_blocks[0](x, embedding, context), embedding, context)
         if self.control is not None:
             assert context is not None
@@ -138,16 +139,15 @@ def level_widths(checkpoint: Checkpoint, prefix: str = PREFIX) -> list[int]:
     return [checkpoint.width(f"{prefix}input_blocks.{1 + 3 * level}.0.in_layers.2.weight") for level in range(4)]
 
 
+def stable_settings(checkpoint: Checkpoint) -> dict[str, Any]:
+    """Where Stable Diffusion 1 differs from diffusers' defaults, which call the number of heads their size."""
+    return {"block_out_channels": level_widths(checkpoint), "cross_attention_dim": CONTEXT, "attention_head_dim": HEADS}
+
+
 def stable_unet(checkpoint: Checkpoint, inputs: int = 8, outputs: int = 4) -> BlockUNet:
     """Stable Diffusion 1's UNet with so many channels. It has the averaged weights, if the file holds those."""
     with init_empty_weights():
-        model = UNet2DConditionModel(
-            in_channels=inputs,
-            out_channels=outputs,
-            block_out_channels=level_widths(checkpoint),
-            cross_attention_dim=768,
-            attention_head_dim=HEADS,
-        )
+        model = UNet2DConditionModel(in_channels=inputs, out_channels=outputs, **stable_settings(checkpoint))
     unet, ordinary = BlockUNet(model), renamed(PREFIX, RENAMES)
     if not checkpoint.has("model_ema.diffusion_model"):
         return checkpoint.fill(unet, ordinary)
