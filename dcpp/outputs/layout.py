@@ -7,6 +7,7 @@ TRANSFORMS = "transforms.json"
 SURFACE = "surface.npz"
 VIDEO = "turntable.mp4"
 PAGE = "index.html"
+ESTIMATED = {"depth": "estimated/depth.npy", "instances": "estimated/instances.png"}  # of a scene
 MESHES = {
     "glb": ("mesh.glb",),
     "obj": ("mesh.obj", "mesh.mtl", "mesh_texture.png"),
@@ -17,7 +18,11 @@ MESHES = {
 
 def numbered(folder: str, count: int) -> list[str]:
     """``views/000.png`` and so on."""
-    return [f"{folder}/{index:03d}.png" for index in range(count)]
+    return [picture_name(folder, index) for index in range(count)]
+
+
+def picture_name(folder: str, index: int) -> str:
+    return f"{folder}/{index:03d}.png"
 
 
 def mesh_files(formats: Iterable[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Pictures with their cameras, as ``transforms.json`` in nerfstudio's format."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -9,7 +9,7 @@ import imageio.v3 as imageio
 import numpy as np
 
 from dcpp.geometry.camera import Camera
-from dcpp.outputs.layout import TRANSFORMS, numbered
+from dcpp.outputs.layout import TRANSFORMS, picture_name
 
 
 class Picture(Protocol):
@@ -22,7 +22,7 @@ class Picture(Protocol):
     def camera(self) -> Camera: ...
 
 
-def write_transforms(folder: Path, views: Sequence[Picture], inputs: Sequence[Picture] = ()) -> None:
+def write_transforms(folder: Path, views: Iterable[Picture], inputs: Sequence[Picture] = ()) -> None:
     """Writes ``views/000.png`` ..., ``inputs/000.png`` ... and the ``transforms.json`` that lists them."""
     content: dict[str, Any] = {"camera_model": "OPENCV", "frames": _write_pictures(folder, "views", views)}
     if inputs:
@@ -35,9 +35,10 @@ def write_png(path: Path, pixels: np.ndarray) -> None:
     path.write_bytes(imageio.imwrite("<bytes>", pixels, plugin="pillow", extension=".png", compress_level=2))
 
 
-def _write_pictures(folder: Path, kind: str, pictures: Sequence[Picture]) -> list[dict[str, Any]]:
+def _write_pictures(folder: Path, kind: str, pictures: Iterable[Picture]) -> list[dict[str, Any]]:
     entries = []
-    for name, picture in zip(numbered(kind, len(pictures)), pictures, strict=True):
+    for index, picture in enumerate(pictures):
+        name = picture_name(kind, index)
         write_png(folder / name, picture.rgba)
         at = picture.camera
         lens = {"fl_x": float(at.fx), "fl_y": float(at.fy), "cx": float(at.cx), "cy": float(at.cy)}

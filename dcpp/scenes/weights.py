@@ -1,0 +1,73 @@
+"""Loading and saving scene models."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import dcpp_models
+import torch
+
+from dcpp.networks.shape import UNetShape
+from dcpp.networks.weights import read_about, reading, save_weights
+from dcpp.options import ModelOptions
+from dcpp.outputs.record import file_hash
+from dcpp.predict import LARGEST_HASHED, check_device
+from dcpp.scenes.backbone import SceneBackbone
+from dcpp.scenes.builtin import BuiltinScenes
+from dcpp.tables import from_table
+
+FORMAT = 1
+BUILTIN = dcpp_models.FOLDER / "scene.safetensors"
+
+
+def save_scene_model(model: SceneBackbone, path: Path, steps: int) -> None:
+    about = {
+        "model": "scenes",
+        "format": FORMAT,
+        "steps": steps,
+        "structure": model.structure,
+        "sketched": model.sketched,
+    }
+    kind = (
+        {"backbone": "builtin", "unet": asdict(model.shape)}
+        if isinstance(model, BuiltinScenes)
+        else {"backbone": "movis"}
+    )
+    save_weights(model.denoiser().state_dict(), about | kind, path)
+
+
+def load_scene_model(name: str, checkpoint: Path | None = None, backbone_weights: Path | None = None) -> SceneBackbone:
+    """On the CPU. A ``checkpoint`` is the published file or one that dcpp wrote."""
+
+    def published(path: Path | None) -> SceneBackbone:
+        from dcpp.backbones.movis import load_movis  # diffusers takes seconds to import
+
+        return load_movis(path)
+
+    if name == "movis" and not (checkpoint and read_about(checkpoint)):
+        return published(checkpoint or backbone_weights)
+    what = f"a scene model for --backbone {name}"
+    with reading(checkpoint or BUILTIN, what, model="scenes", format=FORMAT, backbone=name) as (about, tensors):
+        model = published(backbone_weights) if name == "movis" else BuiltinScenes(from_table(UNetShape, about["unet"]))
+        model.structure, model.sketched = bool(about["structure"]), bool(about["sketched"])
+        model.denoiser().load_state_dict(tensors)
+    return model
+
+
+def scene_backbone(options: ModelOptions) -> SceneBackbone | None:
+    """Ready to sample on the options' device; None if they leave the backbone out."""
+    check_device(options.device)
+    if options.steps == 0:
+        return None
+    with torch.random.fork_rng([]):
+        model = load_scene_model(options.backbone, options.checkpoint, options.backbone_weights)
+    return model.eval().requires_grad_(False).to(options.device)
+
+
+def scene_model_versions(options: ModelOptions) -> dict[str, dict[str, Any]]:
+    """What identifies the backbone of a run."""
+    if options.steps == 0:
+        return {}
+    path = options.checkpoint or (BUILTIN if options.backbone == "builtin" else options.backbone_weights)
+    known = {"sha256": file_hash(path)} if path and path.stat().st_size <= LARGEST_HASHED else {}
+    return {"backbone": {"name": options.backbone, "weights": path.name if path else "published", **known}}
