@@ -53,14 +53,15 @@ def test_every_option_reaches_the_api(parsed, tmp_path):
     (tmp_path / "m,1.png").touch()
     (_, output), keywords = parsed(
         "generate a b --masks m,1.png m2.png -o out --box 1,2,3,4 --box 5,6,7,8 --fov 20 --distance 3 --no-mesh "
-        "--target-azimuths 10 -10 --target-elevations -5 --size 99 --seed 7 --backbone builtin --lifter depth"
+        "--target-azimuths 10 -10 --target-elevations -5 --size 99 --seed 7 --backbone builtin --lifter depth "
+        "--conditioning guidance --steps 3"
     )
     posing = keywords["posing"]
     assert (str(output), keywords["mesh"], posing.fov, posing.distance) == ("out", None, 20, 3)
     assert [str(mask) for mask in posing.masks] == ["m,1.png", "m2.png"]
     assert [list(box) for box in posing.boxes] == [[1, 2, 3, 4], [5, 6, 7, 8]]
     assert keywords["views"] == dcpp.ViewOptions(target_azimuths=[10, -10], target_elevations=[-5], size=99)
-    assert keywords["model"] == dcpp.ModelOptions(seed=7)
+    assert keywords["model"] == dcpp.ModelOptions(lifter="depth", conditioning="guidance", steps=3, seed=7)
 
 
 @pytest.mark.parametrize("line", ["--format stl obj out", "out --format stl,obj", "--format stl out --format obj"])
@@ -93,11 +94,14 @@ MISTAKES = {
     "generate a.png --size 100000": "--size",
     "generate a.png --box 1,2,x,4": "--box",
     "generate a.png --box 1,2,3": "--box",
-    "generate a.png --backbone zero123": "--backbone zero123 is not available. Choose from: builtin",
-    "generate a.png --lifter triplane": "--lifter",
+    "generate a.png --backbone zero124": "--backbone zero124 is not available. Choose from: builtin",
+    "generate a.png --lifter voxels": "--lifter",
+    "generate a.png --conditioning prompt": "--conditioning",
+    "generate a.png --backbone-weights missing.ckpt": "missing.ckpt",
     "generate a.png --checkpoint missing.safetensors": "missing.safetensors",
     "generate a.png --device tpu": "--device",
-    "generate a.png --steps 4": "--steps",
+    "generate a.png --steps -1": "--steps",
+    "generate a.png --steps 0 --lifter triplane": "--steps",
     "generate a.png -o text.png": "text.png",
     "generate" + " a.png" * 65: "64",
     "mesh missing": "missing",
@@ -105,7 +109,13 @@ MISTAKES = {
     "mesh . --format fbx": "--format",
     "mesh . --height tall": "--height",
     "mesh . --faces 3": "--faces",
-    "eval --dataset scenes": "--dataset",
+    "edit . --image a.png": "--azimuth",
+    "edit . --azimuth 0": "--image",
+    "edit . --azimuth 0 --elevation 91 --image a.png": "--elevation",
+    "edit missing --azimuth 0 --image a.png": "missing",
+    "batch missing": "missing",
+    "batch .": "subfolder",
+    "eval --dataset faces": "--dataset",
     "eval --root missing": "--root",
     "eval --root . --views 9": "--views",
     "eval --root . --json text.png": "--json",
@@ -136,7 +146,8 @@ def test_wrong_input_gets_status_2_and_a_line_or_two(cli, tmp_path, line):
 
 @pytest.mark.usefixtures("wrong_files")
 def test_help_and_refusals_import_nothing_heavy(tmp_path):
-    lines = [*MISTAKES, "--version", "--help", "generate --help", "mesh --help", "eval --help", "render --help"]
+    commands = ("generate", "mesh", "edit", "batch", "eval", "render")
+    lines = [*MISTAKES, "--version", "--help", *(f"{command} --help" for command in commands)]
     script = (
         f"import sys; from dcpp.cli import main\nfor line in {lines!r}: main(line.split())\n"
         "print('heavy:', *sorted({'torch', 'trimesh', 'accelerate'} & set(sys.modules)))"

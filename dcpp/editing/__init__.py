@@ -1,1 +1,1 @@
-"""Repainting one view of a result."""
+"""Changing a result from one repainted view."""
