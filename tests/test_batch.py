@@ -44,7 +44,7 @@ def calls(monkeypatch):
 def test_a_bad_object_stops_nothing_and_the_others_are_as_generate_makes_them(shelf, tmp_path, quick, monkeypatch):
     options = {"views": dcpp.ViewOptions(frames=2, size=32), "mesh": None, "model": quick}
     alone = dcpp.generate(shelf / "[red]a", tmp_path / "alone", **options)
-    for reader in ("safetensors.safe_open", "safetensors.torch.load_file", "dcpp.diffusion.loading.load_model"):
+    for reader in ("dcpp.networks.weights.load_file", "dcpp.diffusion.loading.load_model"):
         monkeypatch.setattr(reader, None)  # the models are in memory by now
     result = dcpp.batch(shelf, tmp_path / "out", **options)
     assert [(item.name, item.status) for item in result.items] == [("[red]a", "made"), ("b", "refused"), ("c", "made")]
