@@ -230,14 +230,18 @@ def test_wrong_input_is_named_and_changes_nothing(cli, first, tmp_path, line, wo
 
 
 @pytest.mark.slow
-def test_a_backbones_own_views_stay_where_the_edit_does_not_reach(pictures, quick, tmp_path):
+def test_a_backbones_own_views_stay_where_the_edit_does_not_reach(pictures, quick, tmp_path, monkeypatch):
+    def true_views(prediction, cameras):  # a backbone that is better than the surface
+        return prediction.composition and [objects.view(each.azimuth, 0, 64, **LENS) for each in cameras]
+
+    monkeypatch.setattr("dcpp.predict.Prediction.backbone_views", true_views)
     options = {"posing": dcpp.Posing(azimuths=[0, 180], elevations=[0], **LENS), "mesh": None}
     views, model = dcpp.ViewOptions(frames=4, size=64), replace(quick, lifter="none")
     first = dcpp.generate(pictures, tmp_path / "first", views=views, model=model, **options).folder
     with_spot(Image.open(first / "inputs/000.png"), 0).save(tmp_path / "spot.png")
     new = dcpp.edit(first, dcpp.EditOptions(0, image=tmp_path / "spot.png"), tmp_path / "new", model=quick).folder
     assert count(view(new, 0), PINK) > 15
-    assert psnr(view(new, 2), view(first, 2)) > 45
+    assert psnr(view(new, 2), view(first, 2)) > 60
 
 
 @pytest.fixture(scope="module")
