@@ -1,4 +1,4 @@
-"""Gives the character a badge and a plume by drawing on one view: python examples/edit.py [OUTPUT]"""
+"""Gives the character a badge and a horn by drawing on one view: python examples/edit.py [OUTPUT]"""
 
 import sys
 import tempfile

@@ -9,6 +9,7 @@ import trimesh
 from PIL import Image, ImageDraw
 
 import dcpp
+from dcpp.calibration.bends import NODES, Bend
 from dcpp.editing.drawing import Drawing
 from dcpp.editing.earlier import Earlier
 from dcpp.editing.subject import Subject
@@ -242,6 +243,22 @@ def test_a_backbones_own_views_stay_where_the_edit_does_not_reach(pictures, quic
     new = dcpp.edit(first, dcpp.EditOptions(0, image=tmp_path / "spot.png"), tmp_path / "new", model=quick).folder
     assert count(view(new, 0), PINK) > 15
     assert psnr(view(new, 2), view(first, 2)) > 60
+
+
+@pytest.mark.slow
+def test_paint_on_a_bent_input_is_bent_with_it_and_a_stale_surface_is_fitted_again(first, model, tmp_path):
+    folder = shutil.copytree(first, tmp_path / "copy")
+    content = json.loads((folder / "transforms.json").read_text())
+    lowered = Bend(np.array([[-0.1, -0.1], [0.1, 0.1]]), np.full((NODES, NODES, 2), (0, -0.04), np.float16))
+    for entry in content["inputs"]:
+        entry["bend"] = lowered.to_json()
+    (folder / "transforms.json").write_text(json.dumps(content))
+    with_spot(Image.open(folder / "inputs/000.png"), 0).save(tmp_path / "spot.png")
+    new = dcpp.edit(folder, dcpp.EditOptions(0, image=tmp_path / "spot.png"), tmp_path / "new", model=model).folder
+    rows = np.nonzero(objects.is_colour(view(new, 0), PINK))[0] + 0.5
+    assert rows.mean() == pytest.approx(place(BELLY, 0)[1] + 0.04 * 0.2 * content["frames"][0]["fl_y"], abs=1)
+    assert ["bend" in entry for entry in json.loads((new / "transforms.json").read_text())["inputs"]] == [False, True]
+    assert (new / "inputs/001.png").read_bytes() == (folder / "inputs/001.png").read_bytes()
 
 
 @pytest.fixture(scope="module")

@@ -87,8 +87,8 @@ class Draft:
         if not standing_out.any():
             return view
         if may_widen:
-            points = part.distance.points(part.distance.values < 0).cpu().numpy()
-            view = widened(view, view.camera.project(points)[0])
+            nodes = part.distance.points(part.distance.values < 0).cpu().numpy()
+            view = widened(view, view.camera.project(nodes)[0])
         camera = at_pixel(view.camera, part.distance, step / 2)
         seen, points = surface_seen(part.distance, camera)
         colours, gained = np.zeros((*seen.shape, 3), np.float32), np.zeros_like(seen)
