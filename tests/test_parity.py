@@ -257,9 +257,14 @@ class TestDreamComposerOnSyncDreamer:
         model = load()
         latents = model.backbone.embed(narrow.pictures(stored["in.images"]), None).latents
         assert_matches(latents, stored["out.source_latents"])
-        with outputs_of(model.lifter.unet) as planes:
+        poses = []
+        with (
+            outputs_of(model.lifter.unet) as planes,
+            model.lifter.unet.register_forward_pre_hook(lambda _, given: poses.append(given[1])),
+        ):
             hints = self.lifted(model, latents, case["source_elevation_deg"], 0)
         assert_matches(torch.cat(planes).unflatten(0, (16, 2))[VIEWS, ..., ::4, ::4], stored["out.planes.views.s4"])
+        assert_matches(torch.cat(poses).view(16, 2, 4), stored["out.poses"])
         assert_matches(hints, stored["out.hint"])
         other = self.lifted(model, latents, case["source_elevation_alt_deg"], 70)
         assert_matches(other[VIEWS], stored["out.hint_alt.views"])

@@ -37,7 +37,7 @@ class Checkpoint:
         if not path.is_file():
             raise InputError(f"{path} is not a file. Give a checkpoint of {what}.")
         try:
-            stored = _unpickled(path) if zipfile.is_zipfile(path) else load_file(path)
+            stored: Any = _unpickled(path) if zipfile.is_zipfile(path) else load_file(path)
             named = stored.get("state_dict", stored).items()
             tensors = {name: each for name, each in named if isinstance(name, str) and isinstance(each, Tensor)}
         except (PermissionError, MemoryError):

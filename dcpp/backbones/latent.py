@@ -49,7 +49,7 @@ class LatentBackbone(Backbone):
 class NoisePredictor(LatentBackbone):
     """One that predicts the noise on Stable Diffusion's schedule."""
 
-    hint_sigma = 2.5  # timestep 675
+    hint_sigma = 2.5  # timestep 625
 
     @abstractmethod
     def noise(self, x: Tensor, timesteps: Tensor, main: Sources, targets: Poses, conditioned: bool = True) -> Tensor:

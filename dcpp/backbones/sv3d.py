@@ -1,6 +1,7 @@
 """SV3D (Voleti et al., 2024): a video model that makes 21 frames of one turn, the last at the input's place."""
 
 import math
+from typing import Any
 
 import torch
 from accelerate import init_empty_weights
@@ -36,7 +37,7 @@ class Sv3d(LatentBackbone):
     def __init__(self, checkpoint: Checkpoint, posed: bool) -> None:
         widths = level_widths(checkpoint)
         with init_empty_weights():
-            model = UNetSpatioTemporalConditionModel(
+            model: Any = UNetSpatioTemporalConditionModel(
                 block_out_channels=widths,
                 num_attention_heads=[width // min(HEAD, widths[0] // 4) for width in widths],
                 projection_class_embeddings_input_dim=NOISE_WIDTH + 2 * ANGLE_WIDTH * posed,

@@ -47,13 +47,13 @@ def sinusoid(values: Tensor, width: int) -> Tensor:
 
 
 class Block(nn.ModuleList):
-    """A residual layer, with its attention and its change of size. In training, its inside is not kept."""
+    """A residual layer, with its attention and its change of size. Training recomputes its inside, to save memory."""
 
     frames = 1  # of a video
 
     def forward(self, x: Tensor, embedding: Tensor, context: Tensor | None) -> Tensor:
-        if torch.is_grad_enabled() and x.is_cuda:
-            return recomputed(self._through, x, embedding, context, use_reentrant=False)
+        if torch.is_grad_enabled():
+            return recomputed(self._through, x, embedding, context, use_reentrant=False, preserve_rng_state=False)
         return self._through(x, embedding, context)
 
     def _through(self, x: Tensor, embedding: Tensor, context: Tensor | None) -> Tensor:

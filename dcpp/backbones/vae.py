@@ -1,5 +1,7 @@
 """Stable Diffusion's autoencoder, as every published checkpoint carries it."""
 
+from typing import Any
+
 import torch
 from accelerate import init_empty_weights
 from diffusers import AutoencoderKL
@@ -35,7 +37,7 @@ class Vae(nn.Module):
         decoder = "first_stage_model."
         widths = [checkpoint.width(f"{encoder}encoder.down.{level}.block.0.conv1.weight") for level in range(4)]
         with init_empty_weights():
-            self.model = AutoencoderKL(
+            self.model: Any = AutoencoderKL(
                 down_block_types=("DownEncoderBlock2D",) * 4,
                 up_block_types=("UpDecoderBlock2D",) * 4,
                 block_out_channels=widths,

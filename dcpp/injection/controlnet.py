@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 from accelerate import init_empty_weights
 from diffusers import ControlNetModel
@@ -23,7 +24,7 @@ class ControlNet(Injection):
     def __init__(self, checkpoint: Checkpoint, prefix: str, drops_hint: bool) -> None:
         super().__init__()
         with init_empty_weights():
-            model = ControlNetModel(in_channels=8, conditioning_channels=4, **stable_settings(checkpoint))
+            model: Any = ControlNetModel(in_channels=8, conditioning_channels=4, **stable_settings(checkpoint))
         self.drops_hint, self.encoder, stem = drops_hint, Encoder(model), model.controlnet_cond_embedding
         self.input_hint_block = nn.Sequential(stem.conv_in)
         for layer in (*stem.blocks, stem.conv_out):

@@ -2,6 +2,7 @@
 
 import math
 import re
+from typing import Any
 
 import torch
 from accelerate import init_empty_weights
@@ -41,7 +42,7 @@ class ReleaseLifter(PlaneLifter):
         super().__init__()
         widths, self.ring = level_widths(checkpoint, PREFIX), ring
         with init_empty_weights():
-            model = UNet2DModel(
+            model: Any = UNet2DModel(
                 in_channels=4,
                 out_channels=3 * CHANNELS,
                 block_out_channels=widths,
