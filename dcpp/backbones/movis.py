@@ -36,9 +36,15 @@ class Dino(nn.Module):
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
         width, layers = checkpoint.width(f"{DINO}norm.weight", 64), checkpoint.count(f"{DINO}blocks.")
-        sizes = {"hidden_size": width, "num_hidden_layers": layers, "num_attention_heads": width // 64}
+        config = Dinov2Config(
+            hidden_size=width,
+            num_hidden_layers=layers,
+            num_attention_heads=width // 64,
+            image_size=DINO_SIZE,
+            patch_size=PATCH,
+        )
         with init_empty_weights():
-            self.model = Dinov2Model(Dinov2Config(**sizes, image_size=DINO_SIZE, patch_size=PATCH))
+            self.model = Dinov2Model(config)
         checkpoint.fill(self.model, renamed(DINO, DINO_RENAMES), _dino_part)
 
     def forward(self, pictures: Tensor) -> Tensor:

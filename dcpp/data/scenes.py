@@ -41,10 +41,12 @@ class Composed:
 def compose(random: Generator, meshes: Sequence[Path] = (), procedural: float = 0.0) -> Composed:
     """The share ``procedural`` of the pieces is not from ``meshes``; without any, all are."""
     count, square = random.integers(PIECES[0], PIECES[1] + 1), random.uniform(0, 360)
-    tidy, parts, reaches = random.random() < 0.4, [], []
+    tidy = random.random() < 0.4
+    parts: list[Part] = []
+    reaches: list[np.ndarray] = []
     for instance in range(1, count + 1):
         made = not meshes or random.random() < procedural
-        piece = in_unit_box(random_furniture(random)) if made else _loaded(meshes[random.integers(len(meshes))])
+        piece = in_unit_box(random_furniture(random)) if made else _loaded(meshes[int(random.integers(len(meshes)))])
         yaw = square + 90 * random.integers(4) if tidy else random.uniform(0, 360)
         piece = [part.moved(turn("y", yaw)) for part in piece]
         size = random.uniform(0.55, 1)

@@ -52,11 +52,10 @@ def score_scene(
         rgb = on_white(view.rgba)
         scores[RANGE, lifter] |= consistency(true_matches, matches(given, Features.of(rgb)))
         scores[RANGE, lifter] |= {"lpips": lpips.distance(lpips.features(rgb), features)} if lpips else {}
-    tiles = [
-        source,
-        *(each for index in (0, 1) for each in (truths[index], *(views[index] for views in made.values()))),
-    ]
-    strip = np.hstack([on_white(tile.rgba) for tile in tiles])
+    tiles = [source.rgba]
+    for index in (0, 1):
+        tiles += [truths[index].rgba, *(views[index].rgba for views in made.values())]
+    strip = on_white(np.hstack(tiles))
     return SceneOutcome(f"scene {number}", scores, Image.fromarray((255 * strip).round().astype(np.uint8)))
 
 

@@ -14,8 +14,10 @@ from transformers.utils import logging
 from dcpp.errors import InputError
 from dcpp.inputs.pictures import border_of
 
-POINTS = 64  # about so many prompts
-LEAST_SCORE, LEAST_STABILITY = 0.8, 0.8
+# About so many prompts, and the least score and stability of a mask; by whether the foreground is known.
+# In a photo SAM is sure only of parts, and a doubtful mask of a whole object is better than a hole.
+PROMPTING = {True: (64, 0.8, 0.8), False: (100, 0.75, 0.55)}
+HANGING = 0.35  # of the picture's height: what ends above this does not stand on the floor
 LEAST_AREA = 0.002  # of the picture
 WALL = 0.12  # a mask that runs along more of the border is a wall or the floor
 TAKEN = 0.3  # a mask with more of it in larger ones is a part of those
@@ -41,13 +43,14 @@ def estimate_instances(picture: Image.Image, foreground: np.ndarray | None, name
     inputs = processor(picture, return_tensors="pt")
     embedding = model.to(device).get_image_embeddings(inputs["pixel_values"].to(device))
     where = np.ones(picture.size[::-1], bool) if foreground is None else foreground
-    step = max(1, round((where.sum() / POINTS) ** 0.5))
+    prompts, score, stability = PROMPTING[foreground is not None]
+    step = max(1, round((where.sum() / prompts) ** 0.5))
     points = step * np.argwhere(where[step // 2 :: step, step // 2 :: step])[:, ::-1] + step // 2
     scale, masks = inputs["pixel_values"].shape[-1] / max(picture.size), []
     for some in torch.tensor(scale * points, dtype=torch.float32, device=device).split(16):
         output = model(image_embeddings=embedding, input_points=some[None, :, None])
-        logits = output.pred_masks[0][output.iou_scores[0] > LEAST_SCORE]
-        logits = logits[(logits > 1).sum(dim=(1, 2)) > LEAST_STABILITY * (logits > -1).sum(dim=(1, 2))]
+        logits = output.pred_masks[0][output.iou_scores[0] > score]
+        logits = logits[(logits > 1).sum(dim=(1, 2)) > stability * (logits > -1).sum(dim=(1, 2))]
         logits = functional.interpolate(logits[:, None], max(picture.size), mode="bilinear")
         masks += list((logits[:, 0, : picture.height, : picture.width] > 0).cpu().numpy())
     return objects_among(masks, where.shape, foreground)
@@ -56,7 +59,9 @@ def estimate_instances(picture: Image.Image, foreground: np.ndarray | None, name
 def objects_among(masks: list[np.ndarray], shape: tuple[int, ...], foreground: np.ndarray | None) -> np.ndarray:
     """Masks of parts, objects, groups and walls become instances: the largest that are neither groups nor walls."""
     if foreground is None:
-        masks = [mask for mask in masks if border_of(mask).mean() < WALL]
+        rooms = [mask for mask in masks if border_of(mask).mean() > WALL or mask[:2].mean() > WALL / 2]
+        room = np.any([np.zeros(shape, bool), *(mask for mask in rooms if mask.mean() < 0.7)], axis=0)
+        masks = [mask for mask in masks if room[mask].sum() < mask.sum() / 2 and border_of(mask).mean() <= WALL]
     else:
         masks = [mask & foreground for mask in masks if (mask & foreground).sum() > 0.7 * mask.sum()]
     masks = [mask for mask in masks if mask.mean() > LEAST_AREA]
@@ -65,11 +70,18 @@ def objects_among(masks: list[np.ndarray], shape: tuple[int, ...], foreground: n
         if np.mean(instances[mask] > 0) < TAKEN and instances.max() < 255:
             instances[mask & (instances == 0)] = instances.max() + 1
     if foreground is None:
-        return instances
+        foreground = _standing(instances > 0)
     if not instances.any():
         return foreground.astype(np.uint8)
     nearest = ndimage.distance_transform_edt(instances == 0, return_distances=False, return_indices=True)
-    return instances[tuple(nearest)] * foreground
+    owners = instances[tuple(nearest)] * foreground
+    return np.searchsorted(np.union1d(owners, 0), owners).astype(np.uint8)
+
+
+def _standing(found: np.ndarray) -> np.ndarray:
+    """(H, W) with the seams between masks closed, and without what hangs on a wall."""
+    pieces, _ = ndimage.label(ndimage.grey_closing(found, 3))
+    return (pieces > 0) & np.isin(pieces, pieces[round(HANGING * len(found)) :])
 
 
 def _is_group(mask: np.ndarray) -> bool:

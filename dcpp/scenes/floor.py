@@ -1,4 +1,4 @@
-"""From relative depth to a scene: the scale, offset and elevation under which the objects stand upright on one floor."""
+"""From relative depth to a scene: the scale, offset and elevation that stand the objects upright on one floor."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

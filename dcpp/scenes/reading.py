@@ -12,6 +12,7 @@ from dcpp.data.render import Render
 from dcpp.errors import InputError
 from dcpp.geometry.camera import Camera
 from dcpp.inputs.pictures import border_of, read_fov, read_picture, to_rgba
+from dcpp.outputs.layout import ESTIMATED
 from dcpp.progress import Stopwatch
 from dcpp.scenes.floor import stand
 from dcpp.scenes.maps import aligned, picked, read_depth, read_instances
@@ -43,6 +44,10 @@ class Staged:
     picture: np.ndarray  # (H, W, 4) the objects, cut out at the picture's own size
     estimated: dict[str, np.ndarray]  # the maps that models made
     notes: list[str]
+
+    def picture_for(self, size: int) -> np.ndarray:
+        """The picture, reduced if views of ``size`` would skip its pixels."""
+        return np.asarray(Image.fromarray(self.picture).reduce(max(1, max(self.picture.shape) // (2 * size))))
 
 
 def read_given(path: Path, options: SceneOptions) -> Given:
@@ -79,7 +84,8 @@ def stage_scene(given: Given, options: SceneOptions, device: str, run: Stopwatch
     if not instances.any():
         raise InputError(f"{options.depth} has no depth on any object. Check that it is of the same picture.")
 
-    notes = []
+    advice = f"SAM found the objects. Check them in {ESTIMATED['instances']}; a mended copy serves as --instances."
+    notes = [advice] if given.instances is None else []
     if true:
         camera = Camera.orbit(0, options.elevation or 0, options.distance or 0, given.fov, *small.size)
         scene = Render(to_rgba(small), depth, instances, camera)
@@ -87,8 +93,8 @@ def stage_scene(given: Given, options: SceneOptions, device: str, run: Stopwatch
         standing = stand(depth, instances, given.fov, options.elevation, likely)
         camera = Camera.orbit(0, standing.elevation, 1, given.fov, *small.size)
         scene = _placed(Render(to_rgba(small), standing.depth, instances, camera), options)
-        if options.exact and given.depth is not None:
-            notes.append(f"{options.depth.name} does not hold distances near --distance, so it is taken as relative.")  # type: ignore[union-attr]
+        if options.exact and options.depth:
+            notes.append(f"{options.depth.name} does not hold distances near --distance, so it is taken as relative.")
         notes.append(
             f"{instances.max()} objects, from {standing.kind} at elevation {standing.elevation:.0f}"
             f"{' (estimated)' * (options.elevation is None)} through a lens of {given.fov:.0f} degrees."

@@ -14,6 +14,7 @@ class ScenesRecipe:
     backbone: str = "builtin"
     structure: bool = True  # depth and instances as input
     mask_task: bool = True  # the target's instance mask as a second output
+    mask_weight: float = 0.1  # of that task's squared error
     schedule: bool = True  # timesteps that move from layout to detail; otherwise they are uniform
     sketches: float = 0.0  # the share of samples that come with the input's reprojection
     procedural: float = 0.3  # the share of pieces that are not from the mesh folder
@@ -22,7 +23,7 @@ class ScenesRecipe:
     def __post_init__(self) -> None:
         if self.backbone not in SCENE_BACKBONES:
             raise ValueError(f"backbone must be one of {', '.join(SCENE_BACKBONES)}, not {self.backbone!r}")
-        if not (0 <= self.sketches <= 1 and 0 <= self.procedural <= 1):
-            raise ValueError("sketches and procedural must be from 0 to 1")
+        if not (0 <= self.sketches <= 1 and 0 <= self.procedural <= 1 and self.mask_weight > 0):
+            raise ValueError("sketches and procedural must be from 0 to 1, and mask_weight positive")
         if self.sketches and (self.backbone != "builtin" or not self.structure):
             raise ValueError("sketches need the builtin backbone, and structure")

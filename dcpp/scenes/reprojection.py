@@ -14,6 +14,7 @@ from dcpp.geometry.topology import face_vectors, unit
 from dcpp.scenes.solids import Sight, complete
 
 CORNERS = 0.52 * np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]], np.float32)  # of a pixel's facet; a little overlap
+OUTWARDS = np.float32(np.argwhere(np.ones((5, 5, 5))) - 2)  # directions, whose farthest points frame a scene
 STEEPEST = 8  # a facet's slope against the picture's plane
 COLOUR, ALPHA, SEEN, SURE, SUPPORT, UP, DEPTH, PLANES = np.s_[:3], 3, 4, 5, 6, 7, 8, 9
 
@@ -53,9 +54,8 @@ class Reprojection:
         self._owners = np.repeat([each.instance for each in solids], counts)
         self._slacks = np.repeat([1.5 * each.step for each in solids], counts)
         self._paint = np.concatenate([np.zeros((0, 4), np.float32), *(each.paint for each in solids)])
-        self._corners = np.concatenate(
-            [m.vertices[:: len(m.vertices) // 2000 + 1] for m in (self._shell, self._solids) if m]
-        )
+        points = np.concatenate([facets.vertices[::4], *(each.vertices[::3] for each in solids)]).astype(np.float32)
+        self._corners = points[(OUTWARDS @ points.T).argmax(axis=1)]
 
     def sketch(self, camera: Camera) -> Sketch:
         """One ray per pixel, and four more where the object or its colour changes."""

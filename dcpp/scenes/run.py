@@ -48,7 +48,7 @@ def scene(
         staged = stage_scene(given, options, model.device, run)
         run.notes(staged.notes)
         run.stage("views")
-        scenery = Scenery(staged.scene, backbone, model, staged.picture)
+        scenery = Scenery(staged.scene, backbone, model, staged.picture_for(views.size))
         orbit, angles = writing.target_orbit(staged.scene, views, options.exact)
         writing.write_views(out.staged, scenery, staged, [orbit.camera(each, views.size) for each in angles])
         if scenery.reprojection and model.backbone == "builtin":  # other views do not agree with one another

@@ -4,6 +4,7 @@ Furniture stands on the floor, fills an upright box and is mostly symmetric. So 
 the space that the camera saw through, less the mirror images of that space.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -141,7 +142,7 @@ def _mirror(
     return low + min(growths[best], 0), high + max(growths[best], 0), bool(clashes[best] < CLASH)
 
 
-def _paint(seen: np.ndarray, colours: np.ndarray, flips: list[tuple[slice, ...]], wanted: np.ndarray) -> np.ndarray:
+def _paint(seen: np.ndarray, colours: np.ndarray, flips: Sequence[tuple[slice, ...]], wanted: np.ndarray) -> np.ndarray:
     """(V, 4) ``Solid.paint`` at ``wanted`` (V, 3), spread from ``seen`` (N, 3). Places run from 0 to 1 in the box."""
     shape = (PAINT_CELLS,) * 3
     cell = np.ravel_multi_index(tuple((seen * PAINT_CELLS).astype(int).T), shape, mode="clip")

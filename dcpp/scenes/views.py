@@ -65,7 +65,8 @@ class Scenery:
         self, backbone: SceneBackbone, cameras: Sequence[Camera], hints: Sequence[Sketch | None]
     ) -> tuple[Tensor, np.ndarray]:
         """Colour times alpha, and alpha (N, 4, s, s); and each pixel's likeliest object (N, s, s)."""
-        device, side, masks = torch.device(self.options.device), backbone.latent_size, []
+        device, side = torch.device(self.options.device), backbone.latent_size
+        masks: list[Tensor] = []
         prompt = Prompt.of([self._small] * len(cameras), cameras, hints).to(device)
         sigmas = backbone.sigmas(self.options.steps or backbone.steps)
         # All views start from one noise, so that none depends on which others were asked for.
@@ -96,7 +97,8 @@ def squared(scene: Render, size: int) -> Render:
     width, height = (max(1, round(each * size / side)) for each in shape[::-1])
     left, top = (size - width) // 2, (size - height) // 2
     margins = (top, size - height - top), (left, size - width - left)
-    rgba = np.pad(Image.fromarray(scene.rgba).resize((width, height), Image.Resampling.BOX), (*margins, (0, 0)))
+    picture = Image.fromarray(scene.rgba).resize((width, height), Image.Resampling.BOX)
+    rgba = np.pad(np.asarray(picture), (*margins, (0, 0)))
     depth, instances = (np.pad(picked(each, (width, height)), margins) for each in (scene.depth, scene.instances))
     camera = scene.camera.resized(width, height).cropped((-left, -top, size - left, size - top), size, size)
     return Render(rgba, depth, instances, camera)

@@ -1,4 +1,4 @@
-"""The objective of MOVIS: the diffusion loss, and a tenth of the squared error of the target's instance mask."""
+"""The objective of MOVIS: the diffusion loss, and the squared error of the target's instance mask."""
 
 from pathlib import Path
 
@@ -16,8 +16,6 @@ from dcpp.scenes.weights import load_scene_model, save_scene_model
 from dcpp.training.course import Course
 from dcpp.training.recipe import Recipe
 from dcpp.training.scene_lessons import SceneLesson, SceneLessons
-
-MASK_WEIGHT = 0.1
 
 
 class ScenesCourse(Course):
@@ -84,5 +82,5 @@ class ScenesCourse(Course):
         estimate, mask = model.denoise(clean + sigma.view(-1, 1, 1, 1) * lesson.noise, sigma, conditions)
         diffusion = ((estimate - clean).square().mean(dim=(1, 2, 3)) * model.loss_weight(sigma)).mean()
         mask_error = (mask - true_mask).square().mean()
-        loss = diffusion + MASK_WEIGHT * self.settings.mask_task * mask_error
+        loss = diffusion + self.settings.mask_weight * self.settings.mask_task * mask_error
         return {"loss": loss, "diffusion": diffusion, "mask": mask_error}, (estimate, mask)
