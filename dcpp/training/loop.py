@@ -150,7 +150,10 @@ class Run:
             swap()
 
     def _precision(self) -> torch.autocast:
-        return torch.autocast(self.accelerator.device.type, torch.bfloat16, enabled=self.settings.bfloat16)
+        """A CPU that only emulates bfloat16 is ten times slower in it than in float32."""
+        kind = self.accelerator.device.type
+        native = kind == "cuda" or (kind == "cpu" and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+        return torch.autocast(kind, torch.bfloat16, enabled=self.settings.bfloat16 and native)
 
     def _blend(self, averages: Sequence[Tensor], values: Sequence[Tensor], count: Tensor | int) -> None:
         share = max(1 / self.settings.average_steps, 10 / (self.step + 10))
