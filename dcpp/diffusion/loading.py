@@ -57,6 +57,8 @@ def load_model(name: str, checkpoint: Path | None = None, backbone_weights: Path
         return load_published(name, path)
 
     if name != "builtin" and not (checkpoint and read_about(checkpoint)):
+        if checkpoint and backbone_weights:
+            raise InputError(f"--checkpoint {checkpoint} holds its own backbone. Leave out --backbone-weights.")
         return published(checkpoint or backbone_weights)
     path = checkpoint or backbone_weights or BUILTIN
     model = read_model(path, name, lambda: published(backbone_weights).backbone)

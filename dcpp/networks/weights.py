@@ -39,6 +39,8 @@ def reading(path: Path, what: str, **expected: Any) -> Iterator[tuple[dict[str, 
         if wrong := [name for name, value in expected.items() if about.get(name) != value]:
             raise ValueError(f"its {wrong[0]} is {about.get(wrong[0], 'not stated')}")
         yield about, {name: tensor.float() for name, tensor in tensors.items()}
+    except InputError:
+        raise
     except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -16,6 +17,7 @@ from dcpp.surface.sight import DepthMap, Sight
 VIEWS_PER_EYE = 8
 GRAZING = (0.08, 0.4)  # the cosines between which a view goes from worthless to good
 RIM = 2.5  # grid steps inside the outline over which it does the same
+GRAIN = 1.2  # pixels
 SAME_PLACE = 0.03  # 1 - cosine, about 14°: an eye so near to a view may use even its grazing pixels
 
 
@@ -29,7 +31,9 @@ class Painter:
         self._clearances = [_clearance(each, distance.step) for each in self._maps]
         self._level = 0
         self._sights = {index: each.sight for index, each in enumerate(self._maps)}
-        invented = [DepthMap.of(Sight.of(view, distance, distance.step), distance) for view in surface.invented]
+        invented = [
+            DepthMap.of(_without_grain(Sight.of(v, distance, distance.step)), distance) for v in surface.invented
+        ]
         clearances = self._clearances + [_clearance(each, distance.step) for each in invented]
         points, colours, areas = zip(*map(self._well_seen, self._maps + invented, clearances), strict=True)
         finest = min((each.sight.pixel for each in invented), default=math.inf)
@@ -84,6 +88,11 @@ class Painter:
         quality = _squareness(facing) * clearance[0, seen.rows, seen.columns]
         areas = (quality + 0.02) ** 3 * sight.trust * sight.pixel**2 / facing.clamp_min(0.3)
         return seen.points, sight.planes[:, seen.rows, seen.columns], areas
+
+
+def _without_grain(sight: Sight) -> Sight:
+    """A generated picture's finest detail is mostly its network's pattern, which would print on the surface."""
+    return replace(sight, planes=blur_picture(sight.planes, GRAIN))
 
 
 def _squareness(facing: Tensor) -> Tensor:
