@@ -48,7 +48,8 @@ def generate(
 
         prediction = predict.predict(posed.views, model, run.stage)
         run.stage("extract")
-        shape = stages.make_shape(prediction, posed.views, (mesh or MeshOptions()).faces, centre=not posed.exact)
+        faces = (mesh or MeshOptions()).faces
+        shape = stages.make_shape(prediction, posed.views, faces, not posed.exact, posed.originals)
         if posed.exact:
             orbit = exact_orbit(shape.cameras, shape.mesh.vertices)
         else:
@@ -62,7 +63,7 @@ def generate(
             run.stage("texture")
             stages.write_meshes(out.staged, shape, mesh)
         run.stage("compare")
-        agreement = stages.write_index(out, shape, posed.notes)
+        agreement = stages.write_index(out, shape, posed.notes, suspicions=posed.suspicions)
         settings: dict[str, Any] = {"posing": posing, "views": views, "mesh": mesh, "model": model}
         out.facts.update(
             dcpp=__version__,
@@ -72,9 +73,10 @@ def generate(
             exact_cameras=posed.exact,
             inputs=[asdict(each) for each in agreement],
             notes=posed.notes,
+            suspicions=posed.suspicions,
             seconds=run.seconds(),
         )
-    return Result(out.folder, view_files, mesh_files, agreement)
+    return Result(out.folder, view_files, mesh_files, agreement, posed.suspicions)
 
 
 def mesh(
@@ -110,20 +112,22 @@ def mesh(
             prediction = predict.predict(posed.views, model, run.stage)
             out.facts.update(seed=model.seed, models=predict.model_versions(model))
         run.stage("extract")
-        shape = stages.make_shape(prediction, _named(posed.views, out.facts) if saved else posed.views, options.faces)
+        inputs = _named(posed.views, out.facts) if saved else posed.views
+        shape = stages.make_shape(prediction, inputs, options.faces, originals=posed.originals)
         if not saved and is_free(folder, layout.SURFACE):
             stages.save_surface(out.staged, shape, posed.views)
         run.stage("texture")
         stages.write_meshes(out.staged, shape, options)
         run.stage("compare")
-        agreement = stages.write_index(out, shape, notes, update=True)
+        suspicions = out.facts.get("suspicions", ()) if saved else ()
+        agreement = stages.write_index(out, shape, notes, True, suspicions)
         out.facts.update(
             dcpp=__version__,
             settings=out.facts.get("settings", {}) | {"mesh": asdict(options)},
             inputs=[asdict(each) for each in agreement],
             seconds=out.facts.get("seconds", {}) | run.seconds(),
         )
-    return Result(folder, [], mesh_files, agreement)
+    return Result(folder, [], mesh_files, agreement, suspicions)
 
 
 def _named(views: Sequence[View], facts: dict[str, Any]) -> Sequence[View]:

@@ -1,5 +1,6 @@
 """What a run returns, and how well it agrees with each input."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,6 +44,7 @@ class Result:
     view_files: list[str]  # names in the folder, of what this run wrote
     mesh_files: list[str]
     inputs: list[Agreement]
+    suspicions: Sequence[str] = ()  # that calibration raised against a picture or its angle
 
     @property
     def views(self) -> list[Path]:
@@ -55,4 +57,9 @@ class Result:
 
     @property
     def warnings(self) -> list[str]:
-        return [warning for agreement in self.inputs if (warning := agreement.warning)]
+        return warnings_of(self.inputs, self.suspicions)
+
+
+def warnings_of(agreement: Sequence[Agreement], suspicions: Sequence[str]) -> list[str]:
+    """One wrong picture spoils the result for the right ones too, so those are not blamed if it is known."""
+    return list(suspicions) or [each.warning for each in agreement if each.warning]

@@ -1,5 +1,7 @@
 """The steps that ``pipeline`` puts in order. Importing this module loads torch."""
 
+import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +11,7 @@ import trimesh
 from imageio.v3 import imread
 from PIL import Image
 
+from dcpp.calibration.bends import Original
 from dcpp.evaluation.pictures import on_white, outline_iou, psnr
 from dcpp.geometry.camera import Camera
 from dcpp.geometry.view import View
@@ -20,16 +23,18 @@ from dcpp.outputs.meshes import write_mesh
 from dcpp.outputs.page import PICTURE_SIDE, Comparison, Page, write_page
 from dcpp.outputs.record import read_record
 from dcpp.outputs.surface import read_surface, write_surface
-from dcpp.outputs.transforms import write_transforms
+from dcpp.outputs.transforms import Picture, write_transforms
 from dcpp.outputs.video import write_video
 from dcpp.predict import Prediction, check_device
 from dcpp.provenance import mark_surface
-from dcpp.result import Agreement
+from dcpp.result import Agreement, warnings_of
 from dcpp.surface.extract import extract_mesh
 from dcpp.surface.hints import render_hint
 from dcpp.surface.paint import Painter
 from dcpp.surface.texture import textured_mesh
 from dcpp.targets import VIDEO_SIZE, Angles, Orbit, video_angles
+
+FULLY_COMPARED = 8  # inputs. Each input colours every comparison, so more of them are compared at a smaller size
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +45,13 @@ class Shape:
     prediction: Prediction
     painter: Painter
     mesh: trimesh.Trimesh
+    originals: Sequence[Original | None] = ()  # of the inputs that were bent
+
+    @property
+    def supplied(self) -> list[View]:
+        """The inputs before any was bent."""
+        pairs = itertools.zip_longest(self.inputs, self.originals)
+        return [replace(view, rgba=original.rgba) if original else view for view, original in pairs]
 
     @property
     def cameras(self) -> list[Camera]:
@@ -58,7 +70,13 @@ class _Shot:
         return render_hint(self.painter, self.camera).rgba
 
 
-def make_shape(prediction: Prediction, inputs: Sequence[View], faces: int, centre: bool = False) -> Shape:
+def make_shape(
+    prediction: Prediction,
+    inputs: Sequence[View],
+    faces: int,
+    centre: bool = False,
+    originals: Sequence[Original | None] = (),
+) -> Shape:
     """With ``centre``, everything is moved so that the mesh is centred with a longest side of 1."""
     mesh = extract_mesh(prediction.surface, faces)
     if centre:
@@ -67,13 +85,14 @@ def make_shape(prediction: Prediction, inputs: Sequence[View], faces: int, centr
         mesh = trimesh.Trimesh(scale * mesh.vertices + offset, mesh.faces, process=False)
         prediction = prediction.moved(scale, offset)
         inputs = [replace(view, camera=view.camera.moved(np.eye(3), offset, scale)) for view in inputs]
-    return Shape(inputs, prediction, Painter(prediction.surface, inputs), mesh)
+    return Shape(inputs, prediction, Painter(prediction.surface, inputs), mesh, originals)
 
 
 def write_views(folder: Path, shape: Shape, cameras: Sequence[Camera]) -> list[str]:
     """Returns the files' names. A backbone with a ring of its own may have made other views than those asked for."""
-    shots = shape.prediction.backbone_views(cameras) or [_Shot(shape.painter, camera) for camera in cameras]
-    write_transforms(folder, shots, [squared(view) for view in shape.inputs])
+    shots: Sequence[Picture] = shape.prediction.backbone_views(cameras) or [_Shot(shape.painter, at) for at in cameras]
+    bends = [original.bend if original else None for original in shape.originals]
+    write_transforms(folder, shots, [squared(view) for view in shape.supplied], bends)
     return layout.numbered("views", len(shots))
 
 
@@ -108,12 +127,14 @@ def write_meshes(folder: Path, shape: Shape, options: MeshOptions) -> None:
         write_mesh(folder, textured, kind, options.height_mm)
 
 
-def write_index(output: Output, shape: Shape, notes: Sequence[str], update: bool = False) -> list[Agreement]:
-    """Compares each input with the result, and writes the page unless the user has changed it.
+def write_index(
+    output: Output, shape: Shape, notes: Sequence[str], update: bool = False, suspicions: Sequence[str] = ()
+) -> list[Agreement]:
+    """Compares each input, as it was supplied, with the result, and writes the page unless the user has changed it.
 
     The page shows what is staged and, in an ``update``, what stays of the earlier result.
     """
-    agreement, comparisons = zip(*(_compare(shape, squared(view)) for view in shape.inputs), strict=True)
+    agreement, comparisons = zip(*_comparisons(shape), strict=True)
     kept = read_record(output.folder).files if update else {}
     places = {name: output.folder / name for name in kept if (output.folder / name).is_file()}
     places |= {path.relative_to(output.staged).as_posix(): path for path in output.staged.rglob("*.*")}
@@ -125,21 +146,32 @@ def write_index(output: Output, shape: Shape, notes: Sequence[str], update: bool
         video=layout.VIDEO if generated else None,
         downloads=[name for name in (*layout.mesh_files(layout.MESHES), layout.VIDEO) if name in places],
         glb=places.get(layout.MESHES["glb"][0]),
-        notes=[*notes, *(each.warning for each in agreement if each.warning)],
+        notes=[*notes, *warnings_of(agreement, suspicions)],
     )
     if is_free(output.folder, layout.PAGE):
         write_page(output.staged / layout.PAGE, page)
     return list(agreement)
 
 
-def _compare(shape: Shape, view: View) -> tuple[Agreement, Comparison]:
-    """An input against the result, coloured as the mesh is, from its camera and at most as large as on the page."""
-    picture, at = Image.fromarray(view.rgba), view.camera
-    picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE), Image.Resampling.BOX)
-    given, result = (
-        np.asarray(picture),
-        render_hint(shape.painter, at.resized(*picture.size), view_dependent=False).rgba,
-    )
+def _comparisons(shape: Shape) -> list[tuple[Agreement, Comparison]]:
+    """They are made in order of their pixels' width, because the painter keeps the inputs at one resolution."""
+    side = round(PICTURE_SIDE * min(1, math.sqrt(FULLY_COMPARED / len(shape.inputs))))
+    small = [_at_most(squared(view), side) for view in shape.supplied]
+    order = np.argsort([view.camera.distance / view.camera.fx for view in small])
+    made = {index: _compare(shape.painter, small[index]) for index in order}
+    return [made[index] for index in sorted(made)]
+
+
+def _at_most(view: View, side: int) -> View:
+    picture = Image.fromarray(view.rgba)
+    picture.thumbnail((side, side), Image.Resampling.BOX)
+    return replace(view, rgba=np.asarray(picture), camera=view.camera.resized(*picture.size))
+
+
+def _compare(painter: Painter, view: View) -> tuple[Agreement, Comparison]:
+    """An input against the result from its camera, coloured as the mesh is."""
+    given, at = view.rgba, view.camera
+    result = render_hint(painter, at, view_dependent=False).rgba
     scores = outline_iou(given, result), psnr(on_white(given), on_white(result))
     figures = at.azimuth, at.elevation, at.fov, at.distance, *scores
     agreement = Agreement(view.name, *(round(float(figure), 4) for figure in figures))

@@ -18,7 +18,8 @@ def generate(
         Option(metavar="DEG...", help="One per picture: 0 is the front, 90 the object's own left, 180 the back."),
     ] = None,
     elevations: Annotated[
-        list[float] | None, Option(metavar="DEG...", help="Positive from above: one for all, or one each. Default: 0.")
+        list[float] | None,
+        Option(metavar="DEG...", help="Positive from above: one for all, or one each. Default: estimated."),
     ] = None,
     fov: Annotated[float | None, Option(metavar="DEG", help="The angle across each picture's longer side.")] = None,
     distance: Annotated[

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from dcpp.calibration.bends import Bend
 from dcpp.errors import InputError
 from dcpp.geometry.camera import Camera
 from dcpp.inputs.pictures import SUFFIXES, same_shape
@@ -26,6 +27,7 @@ class Frame:
     mask: Path | None
     pose: np.ndarray  # (4, 4) camera to world, rigid
     lens: dict[str, float]
+    bend: Bend | None = None  # that dcpp gave the picture before it fitted and painted the surface
 
     @property
     def distortion(self) -> tuple[float, ...]:
@@ -85,7 +87,15 @@ def _frame(label: str, entry: Any, shared: dict[str, Any], folder: Path) -> Fram
     if not lens.keys() & _POSITIVE[2:]:
         raise InputError(f'{label} has no focal length. Give "fl_x" in pixels or "camera_angle_x" in radians.')
     mask = _file(folder, str(own["mask_path"])) if own.get("mask_path") else None
-    return Frame(label, _file(folder, own["file_path"]), mask, _pose(label, own.get("transform_matrix")), lens)
+    pose, bend = _pose(label, own.get("transform_matrix")), _bend(label, own["bend"]) if "bend" in own else None
+    return Frame(label, _file(folder, own["file_path"]), mask, pose, lens, bend)
+
+
+def _bend(label: str, value: Any) -> Bend:
+    try:
+        return Bend.from_json(value)
+    except (TypeError, ValueError, KeyError) as error:
+        raise InputError(f'{label} has a damaged "bend". Remove that key, and the picture is used as it is.') from error
 
 
 def _number(label: str, key: str, value: Any) -> float:

@@ -7,20 +7,19 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from dcpp.geometry.camera import Camera
 from dcpp.inputs.cutout import Cutout, bounds_of
-from dcpp.inputs.framing import Angles
 
-_TOLERANCE = 3.0  # degrees from exactly opposite
+_OPPOSITE = -0.985  # the cosine between lines of sight, 10 degrees from one line
 _COVERED = 0.98  # of a hole, by the opposite outline
 
 
-def without_false_holes(cutouts: Sequence[Cutout], angles: Sequence[Angles]) -> list[Cutout]:
+def without_false_holes(cutouts: Sequence[Cutout], cameras: Sequence[Camera]) -> list[Cutout]:
     """Closes the holes of keyed cut-outs through which the opposite view does not see."""
     mended = list(cutouts)
-    for index, at in enumerate(angles):
-        for other, there in zip(cutouts, angles, strict=True):
-            off = max(abs((at.azimuth - there.azimuth) % 360 - 180), abs(at.elevation + there.elevation))
-            if off <= _TOLERANCE and mended[index].backdrop is not None:
+    for index, at in enumerate(cameras):
+        for other, there in zip(cutouts, cameras, strict=True):
+            if at.forward @ there.forward < _OPPOSITE and mended[index].backdrop is not None:
                 mended[index] = _closed(mended[index], other)
     return mended
 

@@ -1,23 +1,27 @@
 """From picture files and the user's options to views."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
+from dcpp.calibration import NEAREST
+from dcpp.calibration.bends import Original
 from dcpp.errors import InputError
 from dcpp.geometry.camera import Camera
 from dcpp.geometry.view import View
 from dcpp.inputs.cutout import Cutout, is_one_piece
 from dcpp.inputs.cutting import Cutter, Source, object_side
-from dcpp.inputs.framing import FAR, FARTHEST, NEAREST, Angles, frame
-from dcpp.inputs.layouts import Layouts
 from dcpp.inputs.margins import with_margins
 from dcpp.inputs.names import Named, angles_from_names
 from dcpp.inputs.pictures import MAX_VIEWS, list_pictures, read_fov
 from dcpp.inputs.posing import Posing
 from dcpp.inputs.transforms import read_cameras
+
+if TYPE_CHECKING:
+    from dcpp.calibration.estimate import Problem
 
 __all__ = ["PosedInputs", "Posing", "read_inputs"]
 
@@ -31,6 +35,8 @@ class PosedInputs:
     views: list[View]
     exact: bool  # the cameras are the user's own; otherwise the object lies about the origin and is about 1 across
     notes: list[str]  # plain text to print: what was assumed or guessed
+    originals: Sequence[Original | None] = ()  # for each view, if it was bent to agree with the others
+    suspicions: Sequence[str] = ()  # plain text: which picture or angle seems wrong, and the mend
 
 
 def read_inputs(images: Sequence[Path], posing: Posing) -> PosedInputs:
@@ -45,23 +51,26 @@ def read_inputs(images: Sequence[Path], posing: Posing) -> PosedInputs:
         _check_counts(posing, len(sources))
     cutouts, notes = _cutouts(sources, posing, sheet)
     _check_counts(posing, len(cutouts))
-    azimuths = posing.azimuths or _found_azimuths(cutouts, named, notes)
     elevations = _elevations(posing, named, len(cutouts), notes)
+    fovs = _lenses(posing, sources, len(cutouts), notes)
+
+    @cache
+    def problem() -> "Problem":
+        from dcpp.inputs.calibrating import problem_of
+
+        return problem_of(cutouts, elevations, fovs, None if posing.exact else posing.distance)
+
+    azimuths = posing.azimuths or _found_azimuths(cutouts, named, problem, notes)
     if posing.exact and posing.distance and posing.fov:
         views = [
-            cutout.seen_by(Camera.orbit(azimuth, elevation, posing.distance, posing.fov, *cutout.picture_size))
+            cutout.seen_by(Camera.orbit(azimuth, elevation or 0, posing.distance, posing.fov, *cutout.picture_size))
             for cutout, azimuth, elevation in zip(cutouts, azimuths, elevations, strict=True)
         ]
         return PosedInputs(views, True, notes)
-    fovs = _lenses(posing, sources, len(cutouts), notes)
-    angles = [Angles(*each) for each in zip(azimuths, elevations, fovs, strict=True)]
-    if any(cutout.backdrop is not None for cutout in cutouts):
-        from dcpp.inputs.holes import without_false_holes
+    from dcpp.inputs.calibrating import frame
 
-        cutouts = without_false_holes(cutouts, angles)
-    from dcpp.inputs.reconcile import reconciled
-
-    return PosedInputs(reconciled(frame(cutouts, angles, min(posing.distance or FAR, FARTHEST)), notes), False, notes)
+    framed = frame(cutouts, problem().at(azimuths), fovs, guessed=not (posing.azimuths or named))
+    return PosedInputs(framed.views, False, notes + framed.notes, framed.originals, framed.suspicions)
 
 
 def _sources(paths: Sequence[Path], posing: Posing) -> list[Source]:
@@ -100,12 +109,16 @@ def _check_counts(posing: Posing, count: int) -> None:
     _one_each(posing.elevations or [0], count, "--elevations")
 
 
-def _found_azimuths(cutouts: Sequence[Cutout], named: Sequence[Named] | None, notes: list[str]) -> list[float]:
+def _found_azimuths(
+    cutouts: Sequence[Cutout], named: Sequence[Named] | None, problem: Callable[[], "Problem"], notes: list[str]
+) -> list[float]:
+    from dcpp.calibration.layouts import usual_layout
+
     if named:
-        azimuths, origin = _with_sides(cutouts, [each.azimuth for each in named]), "from the file names"
+        azimuths, origin = _with_sides(problem, [each.azimuth for each in named]), "from the file names"
     elif len(cutouts) == 1:
         return [0.0]
-    elif (usual := Layouts(cutouts).usual()) is not None:
+    elif (usual := usual_layout(problem())) is not None:
         azimuths, origin = usual, "guessed from the pictures (--azimuths corrects them)"
     else:
         names = ", ".join(cutout.name for cutout in cutouts[:4]) + " ..." * (len(cutouts) > 4)
@@ -117,8 +130,10 @@ def _found_azimuths(cutouts: Sequence[Cutout], named: Sequence[Named] | None, no
     return azimuths
 
 
-def _with_sides(cutouts: Sequence[Cutout], azimuths: Sequence[float | None]) -> list[float]:
+def _with_sides(problem: Callable[[], "Problem"], azimuths: Sequence[float | None]) -> list[float]:
     """A view named only "side" gets the side that its colours fit, or else the first one free."""
+    from dcpp.calibration.layouts import best_layout
+
     free = [side for side in (90.0, 270.0) if side not in azimuths]
     options = [
         [next(sides) if azimuth is None else azimuth for azimuth in azimuths]
@@ -126,14 +141,16 @@ def _with_sides(cutouts: Sequence[Cutout], azimuths: Sequence[float | None]) -> 
     ]
     if not options:
         raise InputError("More than two files are named as side views. Give each file its angle with --azimuths.")
-    return (Layouts(cutouts).best(options) if len(options) > 1 else None) or options[0]
+    return (best_layout(problem(), options) if len(options) > 1 else None) or options[0]
 
 
-def _elevations(posing: Posing, named: Sequence[Named] | None, count: int, notes: list[str]) -> list[float]:
-    if posing.elevations or not any(each.elevation for each in named or ()):
-        return _one_each(posing.elevations or [0.0], count, "--elevations")
-    elevations = [each.elevation or 0.0 for each in named or ()]
-    notes.append(f"Elevations from the file names: {', '.join(f'{each:g}' for each in elevations)}.")
+def _elevations(posing: Posing, named: Sequence[Named] | None, count: int, notes: list[str]) -> Sequence[float | None]:
+    """None where it is unknown."""
+    if posing.elevations:
+        return _one_each(posing.elevations, count, "--elevations")
+    elevations = [each.elevation for each in named] if named else [None] * count
+    if stated := [f"{each:g}" for each in elevations if each is not None]:
+        notes.append(f"Elevations from the file names: {', '.join(stated)}.")
     return elevations
 
 
@@ -143,6 +160,8 @@ def _lenses(posing: Posing, sources: Sequence[Source], count: int, notes: list[s
         fovs = [read_fov(source.path) for source in sources]
         if known := sorted({round(fov) for fov in fovs if fov}):
             notes.append(f"Field of view from EXIF: {', '.join(map(str, known))} degrees.")
+    if posing.exact:
+        return fovs
     if posing.distance and all(fovs):
         notes.append("--distance is not used: with a known lens it needs both --fov and --elevations.")
     elif posing.distance and posing.distance < NEAREST:

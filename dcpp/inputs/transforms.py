@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dcpp.calibration.bends import Original, bent_views
 from dcpp.errors import InputError
 from dcpp.geometry.camera import spread_out
 from dcpp.geometry.view import View
@@ -24,6 +25,7 @@ class PosedFolder:
 
     views: list[View]
     notes: list[str] = field(default_factory=list)  # plain text to print
+    originals: Sequence[Original | None] = ()  # for each view, if it was bent
 
 
 def read_folder(folder: Path) -> PosedFolder:
@@ -36,7 +38,9 @@ def read_folder(folder: Path) -> PosedFolder:
     listed = len(inputs or frames)
     notes = [f"Using {len(chosen)} well-spread frames of the {listed} in {path}."] if len(chosen) < listed else []
     sources = [Source(frame.path, frame.mask, is_cut_out=bool(inputs)) for frame in chosen]
-    return _posed(path, sources, chosen, [] if inputs else frames, 0.0, notes)
+    posed = _posed(path, sources, chosen, [] if inputs else frames, 0.0, notes)
+    views, originals = bent_views(posed.views, [frame.bend for frame in chosen])
+    return PosedFolder(views, posed.notes, originals)
 
 
 def read_cameras(path: Path, sources: Sequence[Source]) -> PosedFolder:

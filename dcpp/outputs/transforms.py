@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import imageio.v3 as imageio
 import numpy as np
 
+from dcpp.calibration.bends import Bend
 from dcpp.geometry.camera import Camera
 from dcpp.outputs.layout import TRANSFORMS, picture_name
 
@@ -22,11 +23,19 @@ class Picture(Protocol):
     def camera(self) -> Camera: ...
 
 
-def write_transforms(folder: Path, views: Iterable[Picture], inputs: Sequence[Picture] = ()) -> None:
-    """Writes ``views/000.png`` ..., ``inputs/000.png`` ... and the ``transforms.json`` that lists them."""
+def write_transforms(
+    folder: Path, views: Iterable[Picture], inputs: Sequence[Picture] = (), bends: Sequence[Bend | None] = ()
+) -> None:
+    """Writes ``views/000.png`` ..., ``inputs/000.png`` ... and the ``transforms.json`` that lists them.
+
+    ``bends`` are those of the inputs, whose pictures are written unbent.
+    """
     content: dict[str, Any] = {"camera_model": "OPENCV", "frames": _write_pictures(folder, "views", views)}
     if inputs:
         content["inputs"] = _write_pictures(folder, "inputs", inputs)
+    for index, bend in enumerate(bends):
+        if bend:
+            content["inputs"][index]["bend"] = bend.to_json()
     (folder / TRANSFORMS).write_text(json.dumps(content, indent=2) + "\n")
 
 

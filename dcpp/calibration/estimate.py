@@ -1,0 +1,182 @@
+"""Cameras for sketches with rough azimuths. Each way in which the pictures may have been made is fitted in turn, and
+the likeliest is taken, so that a freer camera must earn its freedom."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+from functools import cached_property
+
+import numpy as np
+from scipy.special import log_expit
+
+from dcpp.calibration import FAR
+from dcpp.calibration.coherence import Misses, Outlines
+from dcpp.calibration.prior import Guess, Impression
+from dcpp.calibration.rig import AZIMUTH, ELEVATION, LOG_SPAN, NEARNESS, NUMBERS, ORIGIN, ORIGIN_Y, ROLL, Rig
+from dcpp.calibration.sketches import Sketch
+from dcpp.calibration.solve import Belief, solve
+from dcpp.geometry.camera import spread_out
+
+DEVIATION = 1.4  # of a Laplace distribution, over its mean error
+STEEP = 65  # degrees of elevation beyond which the prior has seen nothing
+USUAL_NEARNESS = 0.4  # the prior says little of the lens, and is drawn towards an ordinary one
+DECIDING = 10  # views
+EXACT, INEXACT, ROUGH = 0.0005, 0.0015, 0.007  # misfits: of true outlines, from which art begins, and usual for art
+ART = 1.2  # log-odds
+TRUST = 0.7  # in the prior's log-odds, since it has seen only renders
+PLAINLY_TILTED = 15  # degrees
+
+
+class Kind(Enum):
+    DRAWN = "level, without perspective"
+    LEVEL = "level, through one lens"
+    TURNTABLE = "from one elevation, through one lens"
+    HAND_HELD = "each from its own angles"
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """What is known of the cameras. NaN stands for unknown."""
+
+    azimuths: np.ndarray  # (V,) to within about 15 degrees
+    elevations: np.ndarray  # (V,)
+    lenses: np.ndarray  # (V, 3) as in ``Rig``
+    nearness: float = np.nan
+
+    def __getitem__(self, chosen: Sequence[int]) -> "Given":
+        return Given(self.azimuths[chosen], self.elevations[chosen], self.lenses[chosen], self.nearness)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    kind: Kind
+    rig: Rig
+    misfit: float = 0.0  # of the outlines, as in ``Fit``
+    surprise: float = 0.0  # minus the log-probability of the rig, by its kind and the prior
+
+    @property
+    def cost(self) -> float:
+        """Outlines that fit exactly are worth more, the more views there are: two can nearly always be made to.
+
+        A few views that do not fit are art, which is likely drawn level, and no better for fitting a little less badly.
+        """
+        count = len(self.rig.numbers)
+        redundant, misfit = max(1.5 * count - 2, 3 * count - 8), min(self.misfit, INEXACT) if count < 5 else self.misfit
+        art = ART * (self.kind is Kind.DRAWN) * min(1, self.misfit / INEXACT)
+        return float(self.surprise - art + redundant / 2 * np.log1p((misfit / EXACT) ** 2) + (self.misfit / ROUGH) ** 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    sketches: Sequence[Sketch]
+    impression: Impression
+    given: Given
+    rays: int = 128  # of each outline
+
+    def __getitem__(self, chosen: Sequence[int]) -> "Problem":
+        return Problem([self.sketches[i] for i in chosen], self.impression[chosen], self.given[chosen], self.rays)
+
+    def at(self, azimuths: Sequence[float]) -> "Problem":
+        return replace(self, given=replace(self.given, azimuths=np.array(azimuths, float)))
+
+    def best(self) -> Estimate:
+        """With many views, a few decide how the pictures were made."""
+        if len(self.sketches) > DECIDING:
+            return self.fitted(self[spread_out(list(self._start.backs), DECIDING)].best().kind, thorough=False)
+        best = self.fitted(Kind.TURNTABLE)
+        kinds = [Kind.DRAWN] + [Kind.LEVEL] * bool(np.isnan(self.given.elevations).any())
+        if np.isnan(self.given.elevations).all() and abs(best.rig.numbers[0, ELEVATION]) > PLAINLY_TILTED:
+            kinds = [] if len(self.sketches) > 4 else kinds
+        for kind in kinds + [Kind.HAND_HELD] * (len(self.sketches) > 2):
+            if self._surprise(kind) - ART < best.cost:
+                best = min(best, self.fitted(kind), key=lambda each: each.cost)
+        return best
+
+    def fitted(self, kind: Kind, thorough: bool = True) -> Estimate:
+        """The outlines' convex hulls are fitted first, since thin parts and holes can catch on the wrong ones."""
+        belief, steps = self._belief(kind), 20 if thorough else 12
+        if len(self.sketches) == 1:
+            return Estimate(kind, belief.rig, 0, self._surprise(kind))
+        fit = solve(belief, self._outlines, solve(belief, self._hulls, steps=steps).z, steps)
+        if thorough and fit.misfit > EXACT:
+            fit = min(fit, solve(belief, self._outlines), key=lambda each: each.cost)
+        return Estimate(kind, fit.rig, fit.misfit, self._surprise(kind) + float(fit.z @ fit.z) / 2)
+
+    def misses(self, rig: Rig) -> Misses:
+        return self._outlines.misses(rig)
+
+    @cached_property
+    def _start(self) -> Rig:
+        return self._belief(Kind.TURNTABLE).rig
+
+    @cached_property
+    def _outlines(self) -> Outlines:
+        points = [sketch.landmarks(self._rays) for sketch in self.sketches]
+        return Outlines.of(points, [sketch.distance for sketch in self.sketches], self._start)
+
+    @cached_property
+    def _hulls(self) -> Outlines:
+        points = [sketch.farthest(self._rays // 3) for sketch in self.sketches]
+        return Outlines.of(points, [sketch.wrapped for sketch in self.sketches], self._start)
+
+    @property
+    def _rays(self) -> int:
+        return max(36, min(self.rays, 8 * self.rays // len(self.sketches)))
+
+    @cached_property
+    def _usual(self) -> np.ndarray:
+        """(V,) the views of which the prior has seen the like, or else all."""
+        usual = np.array([sketch.whole for sketch in self.sketches]) & ~(np.abs(self.given.elevations) > STEEP)
+        return usual if usual.any() else ~usual
+
+    @cached_property
+    def _guess(self) -> Guess:
+        """A view that is cut off is taken to be framed as the others are, and a steep one to be centred."""
+        guess, usual = self.impression.guess(self.given.azimuths, self._usual), self._usual
+        values, errors = guess.values.astype(float), guess.errors.astype(float)
+        others = [(sketch, row) for sketch, row, known in zip(self.sketches, values, usual, strict=True) if known]
+        origin = np.median([sketch.pixels(row[ORIGIN]) for sketch, row in others], axis=0)
+        scale = np.median([row[LOG_SPAN] - np.log(sketch.unit) for sketch, row in others])
+        for index in np.flatnonzero(~usual):
+            sketch = self.sketches[index]
+            placing = (0, 0, -0.1) if sketch.whole else (*sketch.place(origin), scale + np.log(sketch.unit))
+            values[index] = *np.median(values[usual, :2], axis=0), *np.clip(placing, -1, 0.5)
+            errors[index, 2:] = 0.2
+        return Guess(values, errors, guess.level, guess.drawn)
+
+    def _surprise(self, kind: Kind) -> float:
+        level, drawn = (TRUST * float(odds[self._usual].mean()) for odds in (self._guess.level, self._guess.drawn))
+        if not np.isnan(self.given.elevations).any():  # only the lens is open
+            drawn = float(log_expit(drawn) - log_expit(level) - log_expit(level - drawn - 1))
+            return -float(log_expit(drawn if kind is Kind.DRAWN else -drawn)) + 4 * (kind is Kind.HAND_HELD)
+        chances = {Kind.DRAWN: log_expit(drawn), Kind.LEVEL: log_expit(level) + log_expit(-drawn)}
+        return -float(chances.get(kind, log_expit(-level) - 4 * (kind is Kind.HAND_HELD)))
+
+    def _belief(self, kind: Kind) -> Belief:
+        guess, given, count = self._guess, self.given, len(self.sketches)
+        numbers = np.column_stack([guess.values, given.azimuths, np.zeros(count)])
+        deviations = DEVIATION * guess.errors
+        shared, own = np.zeros((2, count, NUMBERS))  # the deviations that all views have in common, and the others
+        own[:, 2:5], shared[:, LOG_SPAN] = deviations[:, 2:], deviations[:, LOG_SPAN].min()
+        numbers[:, :2], shared[:, :2] = (each[self._usual, :2].mean(axis=0) for each in (numbers, deviations))
+        shared[:, :2] = shared[:, :2].clip(min=(5, 0.18))
+        numbers[:, NEARNESS] = (0.65 * numbers[:, NEARNESS] + 0.35 * USUAL_NEARNESS).clip(0.06, 0.95)
+        if kind is Kind.HAND_HELD:
+            numbers[:, ELEVATION] = guess.values[:, ELEVATION]
+            own[:, ELEVATION], own[:, AZIMUTH], own[:, ROLL] = deviations[:, ELEVATION].clip(min=4), 9, 1.5
+        if kind in (Kind.DRAWN, Kind.LEVEL):
+            numbers[:, ELEVATION] = shared[:, ELEVATION] = 0
+        if kind is Kind.DRAWN or np.isfinite(given.nearness):
+            numbers[:, NEARNESS], shared[:, NEARNESS] = np.nan_to_num(given.nearness, nan=1 / FAR), 0
+        if kind is Kind.DRAWN and not np.nan_to_num(given.elevations).any():  # one height and one ground line
+            usual, heights = (
+                self._usual & [sketch.whole for sketch in self.sketches],
+                np.log([min(1, 1 / sketch.aspect) for sketch in self.sketches]),
+            )
+            numbers[usual, LOG_SPAN] = np.mean((numbers[:, LOG_SPAN] + heights)[self._usual]) - heights[usual]
+            numbers[usual, ORIGIN_Y], own[usual, ORIGIN_Y], own[usual, LOG_SPAN] = 0, 0.002, 0.003
+        stated = np.isfinite(given.elevations)
+        numbers[stated, ELEVATION] = given.elevations[stated]
+        shared[stated, ELEVATION] = own[stated, ELEVATION] = own[stated, ROLL] = 0
+        spreads = np.column_stack([(shared[..., None] * np.eye(NUMBERS)).reshape(-1, NUMBERS), np.diag(own.ravel())])
+        return Belief(Rig(numbers, given.lenses), spreads[:, spreads.any(axis=0)].reshape(count, NUMBERS, -1))

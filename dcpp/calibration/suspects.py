@@ -1,0 +1,64 @@
+"""Finds the picture or the angle that does not belong, and words the mend."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dcpp.calibration.colours import strangeness
+from dcpp.calibration.estimate import Estimate, Kind, Problem
+from dcpp.calibration.layouts import odds
+
+STRANGE = 0.75  # the share of a view's colours that no other view has
+MISFIT, RELIEF = 0.006, 3.0  # a misfit that wants explaining, and by how much leaving one view out must lessen it
+SWAPPED = 3.0  # log-odds
+
+
+def suspicions(problem: Problem, estimate: Estimate, names: Sequence[str], guessed: bool) -> list[str]:
+    """At most one line. Azimuths that were ``guessed`` have been judged already."""
+    if len(names) < 2:
+        return []
+    return ([] if guessed else _swapped(problem, names)) or _stranger(problem, estimate, names)
+
+
+def _swapped(problem: Problem, names: Sequence[str]) -> list[str]:
+    azimuths = problem.given.azimuths % 360
+    off_side = np.abs(azimuths % 180 - 90)
+    if off_side.min() > 70:
+        return []
+    mends = [-azimuths % 360]
+    if off_side.min() < 15 and ((off_side >= 15) & (off_side < 70)).any():  # the side views alone
+        mends.append(np.where(off_side < 15, mends[0], azimuths))
+    lead, mend = max((odds(problem.at(each)), each.tolist()) for each in mends)
+    if lead - odds(problem) < SWAPPED:
+        return []
+    changed = [name for name, old, new in zip(names, azimuths, mend, strict=True) if abs(old - new) > 40]
+    listed = ", ".join(changed[:4]) + " ..." * (len(changed) > 4)
+    return [
+        f"Left and right seem to be swapped for {listed}: azimuth 90 is the view that faces the picture's left. "
+        f"Try --azimuths {' '.join(f'{each:g}' for each in mend)}."
+    ]
+
+
+def _stranger(problem: Problem, estimate: Estimate, names: Sequence[str]) -> list[str]:
+    strange, count = strangeness(problem.sketches), len(names)
+    if count == 2:
+        unlike = strange.min() > STRANGE
+        return [f"{names[0]} and {names[1]} have next to no colour in common. Check that they show one object."] * bool(
+            unlike
+        )
+    mend = "Leave it out, or check its angle and its cut-out."
+    if strange.max() > STRANGE > 2 * np.sort(strange)[-2]:
+        return [f"{names[strange.argmax()]} seems to show another object: its colours are not the others'. {mend}"]
+    if count < 4 or estimate.misfit < MISFIT * (4 / count) ** 0.5:
+        return []
+    misses = problem.misses(estimate.rig)
+    blame = np.bincount(np.concatenate([misses.owners, misses.others]), np.tile(misses.gaps, 2), count)
+    worst = np.argsort(-blame)[: 4 if count == 4 else 2]
+    rest = [
+        problem[[i for i in range(count) if i != left_out]].fitted(Kind.TURNTABLE, thorough=False).misfit
+        for left_out in worst
+    ]
+    best, second = np.sort(rest)[:2]
+    if RELIEF * best < min(estimate.misfit, 1.5 * second):
+        return [f"{names[worst[np.argmin(rest)]]} seems to show another object: its outline does not fit. {mend}"]
+    return []
