@@ -206,10 +206,12 @@ def rembg_home(tmp_path, monkeypatch):
 
     monkeypatch.setenv("U2NET_HOME", str(tmp_path))
     monkeypatch.setattr("pooch.retrieve", unreachable)
-    return tmp_path
+    segmenter.shared_segmenter.cache_clear()
+    yield tmp_path
+    segmenter.shared_segmenter.cache_clear()
 
 
-def test_a_photo_goes_to_rembg(tmp_path, rembg_home):
+def test_a_photo_goes_to_rembg_which_is_loaded_once(tmp_path, rembg_home):
     import onnx.parser
 
     finds_red = """
@@ -222,9 +224,11 @@ def test_a_photo_goes_to_rembg(tmp_path, rembg_home):
     onnx.save(onnx.parser.parse_model(finds_red), rembg_home / "u2net.onnx")
     truth = drawn(lambda draw: draw.polygon([(200, 100), (900, 500), (300, 800)], objects.NOSE))
     over(room(), truth).save(tmp_path / "a.png")
-    posed = read_inputs([tmp_path / "a.png"], Posing(**AS_GIVEN))
-    assert iou(posed.views[0].rgba, truth) > 0.97
-    assert "a.png with rembg's u2net" in posed.notes[0]
+    for _ in range(2):
+        posed = read_inputs([tmp_path / "a.png"], Posing(**AS_GIVEN))
+        assert iou(posed.views[0].rgba, truth) > 0.97
+        assert "a.png with rembg's u2net" in posed.notes[0]
+        (rembg_home / "u2net.onnx").unlink(missing_ok=True)
 
 
 @pytest.mark.slow

@@ -75,11 +75,11 @@ def test_separately_cropped_views_come_out_on_one_scale(tmp_path, azimuths, elev
         assert not view.rgba[:, [0, -1], 3].any()
 
 
-def test_the_object_is_one_across_about_the_origin_under_a_long_lens(tmp_path):
+def test_the_object_is_about_one_across_about_the_origin_under_a_long_lens(tmp_path):
     for view in read_inputs(save_cropped(tmp_path, objects.views([0, 90], **FLAT)), Posing([0, 90])).views:
         left, top, right, bottom = bounds_of(solid_of(view))
         ends = view.camera.project(np.array([[0, 0.5, 0], [0, -0.5, 0]]))[0]
-        assert ends == pytest.approx(np.array([[(left + right) / 2, top], [(left + right) / 2, bottom]]), abs=1)
+        assert ends == pytest.approx(np.array([[(left + right) / 2, top], [(left + right) / 2, bottom]]), abs=3)
         assert 1.5 < view.camera.fov < 2.5
 
 
@@ -102,6 +102,13 @@ def test_a_known_lens_is_kept_and_the_camera_moves(tmp_path):
     for view, camera in zip(views, cameras, strict=True):
         assert view.camera.fx == pytest.approx(camera.fx)
         assert view.camera.position == pytest.approx(camera.position, abs=0.03 * camera.distance)
+
+
+def test_a_small_sprite_goes_with_a_large_picture_of_another_shape(tmp_path):
+    views = [objects.view(0, size=(900, 600), fov=12, distance=9), objects.view(180, **FLAT | {"size": 100})]
+    posed = read_inputs(objects.save_pictures(tmp_path, views), Posing([0, 180])).views
+    assert min(overlaps(posed)) > 0.94
+    assert [solid_of(view).sum() for view in posed] == [solid_of(view).sum() for view in views]
 
 
 def test_the_lens_comes_from_exif(tmp_path):

@@ -13,13 +13,13 @@ PALETTE, SAME_COLOUR = 200, 0.13  # colours taken of a view, and how near two mu
 LINES, SAMPLES = 96, 10  # epipolar lines, and colours along the half of each that faces the other view
 
 
-def mismatch(sketches: Sequence[Sketch], rig: Rig) -> float:
+def mismatch(sketches: Sequence[Sketch], rig: Rig, azimuths: np.ndarray) -> float:
     """How far neighbouring views are from having the same colours along each epipolar line, in the halves that face
-    each other and so show the same surface."""
+    each other and so show the same surface. The stated ``azimuths`` pick the neighbours, so that rigs compare."""
     found = []
     for i, j in itertools.combinations(range(len(sketches)), 2):
         one, other = rig.backs[[i, j]]
-        if not -0.35 < one @ other < 0.9:
+        if not -0.35 < np.cos(np.radians(azimuths[i] - azimuths[j])) < 0.9 or abs(one @ other) > 0.99:
             continue
         up, across = (way / np.linalg.norm(way) for way in (np.cross(one, other), other - one))
         points = np.linspace(-0.7, 0.7, LINES)[:, None, None] * up + np.linspace(-1.1, 1.1, 256)[:, None] * across
@@ -28,6 +28,13 @@ def mismatch(sketches: Sequence[Sketch], rig: Rig) -> float:
             apart = np.abs(mine[both, SAMPLES:, None] - theirs[both, None, :SAMPLES]).mean(axis=-1)
             found += [np.sqrt(apart.min(axis=axis) + 0.003).mean() for axis in (1, 2)]
     return float(np.mean(found or [0]))
+
+
+def flatness(sketch: Sketch) -> float:
+    """The share of the object over which the colour does not change at all, as in art without shading."""
+    here, there = sketch.colours[4:, 4:], sketch.colours[:-4, :-4]
+    inner = np.minimum(here[..., 3], there[..., 3]) == 255
+    return float(((here == there).all(axis=-1) & inner).sum() / max(1, inner.sum()))
 
 
 def strangeness(sketches: Sequence[Sketch]) -> np.ndarray:

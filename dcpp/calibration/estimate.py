@@ -11,6 +11,7 @@ from scipy.special import log_expit
 
 from dcpp.calibration import FAR
 from dcpp.calibration.coherence import Misses, Outlines
+from dcpp.calibration.colours import flatness, mismatch
 from dcpp.calibration.prior import Guess, Impression
 from dcpp.calibration.rig import AZIMUTH, ELEVATION, LOG_SPAN, NEARNESS, NUMBERS, ORIGIN, ORIGIN_Y, ROLL, Rig
 from dcpp.calibration.sketches import Sketch
@@ -20,11 +21,14 @@ from dcpp.geometry.camera import spread_out
 DEVIATION = 1.4  # of a Laplace distribution, over its mean error
 STEEP = 65  # degrees of elevation beyond which the prior has seen nothing
 USUAL_NEARNESS = 0.4  # the prior says little of the lens, and is drawn towards an ordinary one
-DECIDING = 10  # views
+DECIDING = 8  # views
 EXACT, INEXACT, ROUGH = 0.0005, 0.0015, 0.007  # misfits: of true outlines, from which art begins, and usual for art
 ART = 1.2  # log-odds
 TRUST = 0.7  # in the prior's log-odds, since it has seen only renders
-PLAINLY_TILTED = 15  # degrees
+FLAT, FLAT_ODDS = 0.7, 3.0  # pictures with this flatness give the prior no shading to read, and these odds of art
+COLOUR = 150.0  # log-odds for a unit of mismatch
+TRIED, NEAR = (5.0, 15.0, 25.0, 35.0), 4.0  # elevations that are tried besides the prior's, and the deviation from each
+RESTARTS = 6  # of hand-held cameras
 
 
 class Kind(Enum):
@@ -53,6 +57,7 @@ class Estimate:
     rig: Rig
     misfit: float = 0.0  # of the outlines, as in ``Fit``
     surprise: float = 0.0  # minus the log-probability of the rig, by its kind and the prior
+    mismatch: float = 0.0  # of the colours
 
     @property
     def cost(self) -> float:
@@ -63,7 +68,8 @@ class Estimate:
         count = len(self.rig.numbers)
         redundant, misfit = max(1.5 * count - 2, 3 * count - 8), min(self.misfit, INEXACT) if count < 5 else self.misfit
         art = ART * (self.kind is Kind.DRAWN) * min(1, self.misfit / INEXACT)
-        return float(self.surprise - art + redundant / 2 * np.log1p((misfit / EXACT) ** 2) + (self.misfit / ROUGH) ** 2)
+        outlines = redundant / 2 * np.log1p((misfit / EXACT) ** 2) + (self.misfit / ROUGH) ** 2
+        return float(self.surprise - art + outlines + COLOUR * self.mismatch)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,26 +87,42 @@ class Problem:
 
     def best(self) -> Estimate:
         """With many views, a few decide how the pictures were made."""
-        if len(self.sketches) > DECIDING:
-            return self.fitted(self[spread_out(list(self._start.backs), DECIDING)].best().kind, thorough=False)
-        best = self.fitted(Kind.TURNTABLE)
-        kinds = [Kind.DRAWN] + [Kind.LEVEL] * bool(np.isnan(self.given.elevations).any())
-        if np.isnan(self.given.elevations).all() and abs(best.rig.numbers[0, ELEVATION]) > PLAINLY_TILTED:
-            kinds = [] if len(self.sketches) > 4 else kinds
-        for kind in kinds + [Kind.HAND_HELD] * (len(self.sketches) > 2):
-            if self._surprise(kind) - ART < best.cost:
-                best = min(best, self.fitted(kind), key=lambda each: each.cost)
+        count, unknown = len(self.sketches), bool(np.isnan(self.given.elevations).any())
+        if count > DECIDING:
+            few = self[spread_out(list(self._start.backs), DECIDING)].best()
+            return self.fitted(few.kind, False, float(np.median(few.rig.numbers[:, ELEVATION])))
+        found = [self.fitted(kind) for kind in [Kind.TURNTABLE, Kind.DRAWN] + [Kind.LEVEL] * unknown]
+        if unknown and 1 < count <= 4:  # more outlines leave no choice
+            found += [self.fitted(Kind.TURNTABLE, False, elevation) for elevation in TRIED]
+        best = min(found, key=lambda each: each.cost)
+        if count > 2 and best.misfit > EXACT:
+            best = min(best, self.fitted(Kind.HAND_HELD), key=lambda each: each.cost)
         return best
 
-    def fitted(self, kind: Kind, thorough: bool = True) -> Estimate:
-        """The outlines' convex hulls are fitted first, since thin parts and holes can catch on the wrong ones."""
-        belief, steps = self._belief(kind), 20 if thorough else 12
+    def fitted(self, kind: Kind, thorough: bool = True, near: float | None = None) -> Estimate:
+        """The outlines' convex hulls are fitted first, since thin parts and holes can catch on the wrong ones.
+
+        A turntable's elevation is sought ``near`` the one given, or else near the prior's.
+        """
+        near = near if kind is Kind.TURNTABLE else None
+        belief, steps = self._belief(kind, near), 20 if thorough else 12
         if len(self.sketches) == 1:
             return Estimate(kind, belief.rig, 0, self._surprise(kind))
-        fit = solve(belief, self._outlines, solve(belief, self._hulls, steps=steps).z, steps)
+        rough = solve(belief, self._hulls, steps=steps)
+        random = np.random.default_rng(0)
+        for _ in range(RESTARTS * (thorough and kind is Kind.HAND_HELD)):
+            if rough.misfit > EXACT:
+                again = solve(belief, self._hulls, 0.7 * random.standard_normal(len(rough.z)), steps)
+                rough = min(rough, again, key=lambda each: each.cost)
+        fit = solve(belief, self._outlines, rough.z, steps)
         if thorough and fit.misfit > EXACT:
             fit = min(fit, solve(belief, self._outlines), key=lambda each: each.cost)
-        return Estimate(kind, fit.rig, fit.misfit, self._surprise(kind) + float(fit.z @ fit.z) / 2)
+        surprise = self._surprise(kind) + float(fit.z @ fit.z) / 2
+        if near is not None:  # by a Laplace distribution, since the prior is now and then far off
+            guessed, error = (each[self._usual, ELEVATION].mean() for each in (self._guess.values, self._guess.errors))
+            surprise += abs(near - guessed) / max(error, 5)
+        colours = mismatch(self.sketches, fit.rig, self.given.azimuths) if len(self.sketches) <= DECIDING else 0
+        return Estimate(kind, fit.rig, fit.misfit, surprise, colours)
 
     def misses(self, rig: Rig) -> Misses:
         return self._outlines.misses(rig)
@@ -142,6 +164,8 @@ class Problem:
             placing = (0, 0, -0.1) if sketch.whole else (*sketch.place(origin), scale + np.log(sketch.unit))
             values[index] = *np.median(values[usual, :2], axis=0), *np.clip(placing, -1, 0.5)
             errors[index, 2:] = 0.2
+        if np.median([flatness(sketch) for sketch in self.sketches]) > FLAT:
+            return Guess(values, errors, guess.level.clip(min=FLAT_ODDS), guess.drawn.clip(min=FLAT_ODDS))
         return Guess(values, errors, guess.level, guess.drawn)
 
     def _surprise(self, kind: Kind) -> float:
@@ -152,7 +176,7 @@ class Problem:
         chances = {Kind.DRAWN: log_expit(drawn), Kind.LEVEL: log_expit(level) + log_expit(-drawn)}
         return -float(chances.get(kind, log_expit(-level) - 4 * (kind is Kind.HAND_HELD)))
 
-    def _belief(self, kind: Kind) -> Belief:
+    def _belief(self, kind: Kind, near: float | None = None) -> Belief:
         guess, given, count = self._guess, self.given, len(self.sketches)
         numbers = np.column_stack([guess.values, given.azimuths, np.zeros(count)])
         deviations = DEVIATION * guess.errors
@@ -161,6 +185,9 @@ class Problem:
         numbers[:, :2], shared[:, :2] = (each[self._usual, :2].mean(axis=0) for each in (numbers, deviations))
         shared[:, :2] = shared[:, :2].clip(min=(5, 0.18))
         numbers[:, NEARNESS] = (0.65 * numbers[:, NEARNESS] + 0.35 * USUAL_NEARNESS).clip(0.06, 0.95)
+        if near is not None:  # what the prior says of the origin holds only at its own elevation
+            numbers[:, ELEVATION], shared[:, ELEVATION] = near, NEAR
+            own[:, ORIGIN] = own[:, ORIGIN].clip(min=0.02)
         if kind is Kind.HAND_HELD:
             numbers[:, ELEVATION] = guess.values[:, ELEVATION]
             own[:, ELEVATION], own[:, AZIMUTH], own[:, ROLL] = deviations[:, ELEVATION].clip(min=4), 9, 1.5

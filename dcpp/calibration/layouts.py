@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dcpp.calibration.colours import mismatch
 from dcpp.calibration.estimate import EXACT, Kind, Problem
 from dcpp.calibration.network import SIDE, TURNS
 from dcpp.calibration.sketches import Sketch
@@ -32,7 +31,7 @@ def usual_layout(problem: Problem) -> list[float] | None:
     else:
         options = [[sign * 360 * index / count % 360 for index in range(count)] for sign in (1, -1)]
     best = best_layout(problem, options)
-    if best is None or _turns(problem.at(best)) < LIKELY:
+    if best is None or not _fits(problem.at(best)):
         return None
     front = _front(problem.sketches, best) if count <= 4 else 0
     return [(azimuth - best[front]) % 360 for azimuth in best]
@@ -48,9 +47,16 @@ def odds(problem: Problem) -> float:
     """The log-odds of the problem's azimuths, up to a constant."""
     turns, around = _turns(problem), np.radians(problem.given.azimuths)
     few = problem[spread_out(list(np.column_stack([np.cos(around), np.sin(around)])), JUDGED)]
-    estimate = few.fitted(Kind.TURNTABLE, thorough=False)
-    misfit = np.log1p((estimate.misfit / EXACT) ** 2)
-    return float(np.dot(WEIGHTS, [turns, misfit, estimate.surprise, mismatch(few.sketches, estimate.rig)]))
+    return max(
+        float(np.dot(WEIGHTS, [turns, np.log1p((each.misfit / EXACT) ** 2), each.surprise, each.mismatch]))
+        for each in (few.fitted(kind, thorough=False) for kind in (Kind.TURNTABLE, Kind.LEVEL))
+    )
+
+
+def _fits(problem: Problem) -> bool:
+    """The prior is unsure of small turns, but the outlines of a ring of many views can settle it."""
+    ring = len(problem.sketches) > 4
+    return _turns(problem) > LIKELY or (ring and problem.fitted(Kind.TURNTABLE, thorough=False).misfit < 2 * EXACT)
 
 
 def _turns(problem: Problem) -> float:

@@ -33,9 +33,10 @@ class Impression:
 
     @classmethod
     def of(cls, sketches: Sequence[Sketch]) -> "Impression":
-        squares = np.stack([sketch.square for sketch in sketches]) / np.float32(255)
-        aspects = np.log([[sketch.aspect for sketch in sketches]] * 2, dtype=np.float32).clip(-3.9, 3.9)
-        return cls(*network.look(_layer, np.stack([squares, squares[:, :, ::-1]]), aspects))
+        order = np.argsort([sketch.checksum for sketch in sketches])  # rounding depends on the place in a batch
+        squares = np.stack([sketches[index].square for index in order]) / np.float32(255)
+        aspects = np.log([[sketches[index].aspect for index in order]] * 2, dtype=np.float32).clip(-3.9, 3.9)
+        return cls(*network.look(_layer, np.stack([squares, squares[:, :, ::-1]]), aspects))[np.argsort(order).tolist()]
 
     def __getitem__(self, chosen: Sequence[int]) -> "Impression":
         return Impression(self.views[:, chosen], self.pairs[:, chosen][:, :, chosen])

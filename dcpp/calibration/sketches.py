@@ -1,6 +1,7 @@
 """What calibration keeps of each picture. Places are measured from the middle of the object's box, with y up, in
 lengths of the box's longer side."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -59,6 +60,11 @@ class Sketch:
         placing = corner + side / 2, side * PER_UNIT / CELLS
         wrapped = _wrapped(outline) if whole and len(outline) > 2 else distance
         return cls(*placing, whole, distance, outline, wrapped, colours, np.asarray(square), float(size[0] / size[1]))
+
+    @property
+    def checksum(self) -> int:
+        """Orders sketches in a way that the order of their files has no part in."""
+        return zlib.crc32(self.square.tobytes())
 
     def place(self, pixels: np.ndarray) -> np.ndarray:
         """The places (..., 2) of positions in the picture."""

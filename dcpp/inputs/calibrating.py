@@ -1,6 +1,5 @@
 """From cut-outs with rough angles to views: the bridge between the pictures' own pixels and ``dcpp.calibration``."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -41,8 +40,7 @@ def problem_of(
 
 def frame(cutouts: Sequence[Cutout], problem: Problem, fovs: Sequence[float | None], guessed: bool) -> Framed:
     """Views of one object about the origin, about 1 across. Azimuths that were ``guessed`` are not doubted."""
-    keys = zip(problem.given.azimuths % 360, problem.sketches, strict=True)
-    order = np.lexsort(np.array([(zlib.crc32(sketch.square), azimuth) for azimuth, sketch in keys]).T)
+    order = np.lexsort(([sketch.checksum for sketch in problem.sketches], problem.given.azimuths % 360)).tolist()
     back = np.argsort(order)
     estimate = problem[order].best()  # solved in an order of its own, so that the files' order cannot matter
     moves = reconcile.reconciling_moves(problem[order].sketches, estimate.rig)[back] if _art(estimate) else None

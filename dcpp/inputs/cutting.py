@@ -12,7 +12,7 @@ from dcpp.errors import InputError
 from dcpp.inputs.backdrop import Backdrop, find_backdrop
 from dcpp.inputs.cutout import SOLID, Box, Cutout, bounds_of, extent_of, grown, reduced
 from dcpp.inputs.pictures import border_of, read_mask, read_picture, to_rgba
-from dcpp.inputs.segmenter import Segmenter
+from dcpp.inputs.segmenter import shared_segmenter
 
 OBJECT_SIDE = 2048  # the most pixels kept across an object
 _PREVIEW_SIDE = 1024
@@ -42,7 +42,6 @@ class Cutter:
 
     def __init__(self, side: int, whole_frame: bool = False) -> None:
         self._side, self._whole_frame = side, whole_frame
-        self._segmenter = Segmenter()
         self._guessed: defaultdict[str, list[str]] = defaultdict(list)  # the pictures' names by method
 
     @property
@@ -74,7 +73,7 @@ class Cutter:
             if (backdrop := find_backdrop(preview)) is not None:
                 self._guessed["from a plain backdrop"].append(source.path.name)
                 return self._keyed(source, picture, preview, backdrop)
-        mask, model = self._segmenter.mask(picture, box)
+        mask, model = shared_segmenter().mask(picture, box)
         self._guessed[f"with {model}"].append(source.path.name)
         picture.putalpha(mask)
         return self._from_alpha(source, picture)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 from PIL import Image
@@ -43,6 +43,12 @@ class Segmenter:
         from dcpp.inputs.sam import Sam
 
         return Sam()
+
+
+@cache
+def shared_segmenter() -> Segmenter:
+    """The process's one segmenter, so that a batch loads each model once."""
+    return Segmenter()
 
 
 def _import_rembg() -> Any:
