@@ -87,12 +87,12 @@ class Options:
             object.__setattr__(self, field.name, field.checked(getattr(self, field.name)))
 
 
-Device = Annotated[str, Option("cpu, cuda or cuda:N.", "DEVICE")]
+DEVICE_HELP = "auto, cpu, mps, cuda or cuda:N. auto takes CUDA, then Apple's MPS, then the CPU."
 
 
-def _check_device(device: str) -> None:
-    if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", device):
-        raise InputError(f"--device {device} is not available. Choose from: cpu, cuda, cuda:N.")
+def _check_device(device: str, *names: str) -> None:
+    if device not in names and not re.fullmatch(r"cuda(:(0|[1-9][0-9]?))?", device):
+        raise InputError(f"--device {device} is not available. Choose from: {', '.join(names)}, cuda, cuda:N.")
 
 
 @dataclass(frozen=True)
@@ -125,14 +125,14 @@ class ModelOptions(Options):
         Option("Denoising steps; 0 leaves the backbone out. Default: the backbone's own.", "N", (0, 1000)),
     ] = None
     seed: Annotated[int, Option("The seed of every random choice.", "N", (0, 2**32 - 1))] = 0
-    device: Device = "cpu"
+    device: Annotated[str, Option(DEVICE_HELP, "DEVICE")] = "auto"
     detail: Annotated[
         float, Option("Less than 1 gives a coarser surface, sooner.", limits=(0.25, 2), on_command_line=False)
     ] = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_device(self.device)
+        _check_device(self.device, "auto", "cpu", "mps")
         for flag, path in (("--checkpoint", self.checkpoint), ("--backbone-weights", self.backbone_weights)):
             if path is not None and not path.is_file():
                 raise InputError(f"{flag} {path} is not a file. Give a safetensors or ckpt file.")
@@ -251,11 +251,11 @@ class TrainOptions(Options):
     ] = None
     start_from: Annotated[Path | None, Option("Weights to go on from, in place of the recipe's.", "FILE")] = None
     steps: Annotated[int | None, Option("The run's length, in place of the recipe's.", "N", (1, 10**9))] = None
-    device: Device = "cpu"
+    device: Annotated[str, Option("cpu, cuda or cuda:N.", "DEVICE")] = "cpu"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_device(self.device)
+        _check_device(self.device, "cpu")
         if self.meshes is not None and not self.meshes.is_dir():
             raise InputError(f"--meshes {self.meshes} is not a folder. Give a folder of GLB, OBJ, PLY or STL files.")
         if self.renders is not None and (self.meshes is not None or not self.renders.is_dir()):

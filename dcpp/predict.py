@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
+from dcpp.devices import check_device, chosen_device
 from dcpp.diffusion.composition import Composition
 from dcpp.diffusion.loading import depth_weights, set_up
 from dcpp.diffusion.model import BUILTIN
-from dcpp.errors import InputError
 from dcpp.geometry.camera import Camera
 from dcpp.geometry.reshoot import reshot
 from dcpp.geometry.view import View
@@ -46,11 +45,6 @@ class Prediction:
         return [replace(view, rgba=reshot(view, camera), camera=camera) for view, camera in made]
 
 
-def check_device(device: str) -> None:
-    if device != "cpu" and (torch.device(device).index or 0) >= torch.cuda.device_count():
-        raise InputError(f"--device {device}: PyTorch finds no such GPU. Use --device cpu.")
-
-
 def predict(views: Sequence[View], model: ModelOptions, stage: Callable[[str], None]) -> Prediction:
     """Lifts the inputs, has the backbone make the views that they lack, and fits the surface to both."""
     check_device(model.device)
@@ -75,13 +69,14 @@ def predict(views: Sequence[View], model: ModelOptions, stage: Callable[[str], N
 def model_versions(model: ModelOptions) -> dict[str, dict[str, Any]]:
     """What identifies the models of a run."""
     depth = depth_weights(model)
-    shape = _identity(depth or builtin_path())
+    shape = _identity(depth or builtin_path()) | {"device": chosen_device(model.device)}
     if model.steps == 0:
         return {"lifter": {"name": "depth", **shape}, "backbone": {"name": model.backbone, "method": "smooth fill"}}
     setup = set_up(model)
     weights = (None if depth else model.checkpoint) or model.backbone_weights
     weights = weights or (BUILTIN if model.backbone == "builtin" else None)
     method = {"method": "alone" if setup.lifter == "none" else setup.conditioning, "steps": setup.steps}
+    method["device"] = str(setup.model.backbone.device)
     return {
         "lifter": {"name": setup.lifter, **shape},
         "backbone": {"name": model.backbone, **method, **(_identity(weights) if weights else {"weights": "published"})},

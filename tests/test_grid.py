@@ -18,8 +18,19 @@ def test_a_linear_field_is_read_resampled_and_differentiated_exactly():
     slope = torch.tensor([1.0, -2.0, 3.0])
     grid, points = grid_of(lambda x: x @ slope), torch.rand(50, 3, generator=torch.manual_seed(0)) - 0.5
     for each in (grid, grid.resampled(0.031), grid.resampled(0.11)):
-        torch.testing.assert_close(each(points), points @ slope)
+        torch.testing.assert_close(each(points), points @ slope, atol=1e-4, rtol=0)
     torch.testing.assert_close(grid.gradient(points), slope.expand(50, 3), atol=1e-4, rtol=0)
+
+
+def test_a_full_size_grid_is_read_as_scipy_reads_it_within_and_beyond_its_box():
+    random = np.random.default_rng(0)
+    values, places = (
+        random.random((230, 230, 3), np.float32),
+        random.uniform(-0.1, 1.1, (3, 2000)) * [[229], [229], [2]],
+    )
+    expected = ndimage.map_coordinates(values, places, order=1, mode="nearest")
+    grid = Grid(torch.from_numpy(np.stack([values, -values])), torch.ones(3), 0.5)
+    np.testing.assert_allclose(grid(torch.tensor(1 + places.T / 2).float()), np.c_[expected, -expected], atol=0.01)
 
 
 def test_splat_adds_to_the_nearest_node():

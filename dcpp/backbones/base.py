@@ -45,6 +45,7 @@ class Backbone(nn.Module, ABC):
     steps: int  # by default
     views_at_once: int = 16  # of a backbone with no ring
     hint_sigma: float  # the noise under which a hint keeps its layout but not its flaws
+    suits_mps = False
     device = torch.device("cpu")
 
     def place(self, device: torch.device | str) -> None:

@@ -57,6 +57,7 @@ class Dino(nn.Module):
 class Movis(SceneBackbone):
     size, latent_size = 256, 32
     steps, guidance, views_at_once = 25, 3.0, 4
+    suits_mps = True
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
@@ -128,7 +129,7 @@ def mask_picture(instances: Tensor, counts: Tensor) -> Tensor:
 
 def relative_matrix(sources: Poses, targets: Poses) -> Tensor:
     """(N, 16) the target's camera in the source's frame, in a unit that puts the source at a distance that it knows."""
-    matrix = torch.linalg.solve(sources.camera_to_world, targets.camera_to_world)
+    matrix = torch.linalg.solve(sources.camera_to_world.cpu(), targets.camera_to_world.cpu()).to(sources.distance)
     matrix[:, :3, 3] *= (sources.distance.clamp(*DISTANCES) / sources.distance)[:, None]
     return matrix.flatten(1)
 

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from dcpp.geometry.placement import beside
+
 ALPHAS_CUMPROD = (1 - torch.linspace(0.00085**0.5, 0.012**0.5, 1000, dtype=torch.float64) ** 2).cumprod(dim=0)
 SIGMAS = (1 / ALPHAS_CUMPROD - 1).sqrt().float()  # by timestep
 BUFFERS = r"betas|\w*alphas\w*|posterior_\w+|logvar"  # under which checkpoints store the same schedule
@@ -18,7 +20,7 @@ def karras_sigmas(steps: int, high: float = float(SIGMAS[-1]), low: float = floa
 
 def timestep(sigma: Tensor) -> Tensor:
     """(T,) from 0 to 999, and between whole numbers for a ``sigma`` (T,) that is between two levels."""
-    levels, level = SIGMAS.to(sigma.device).log(), sigma.log()
+    levels, level = beside(sigma, SIGMAS.numpy()).log(), sigma.log()
     below = (torch.searchsorted(levels, level) - 1).clamp(0, len(levels) - 2)
     return below + ((level - levels[below]) / (levels[below + 1] - levels[below])).clamp(0, 1)
 

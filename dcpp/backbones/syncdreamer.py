@@ -34,6 +34,7 @@ class SyncDreamer(Zero123):
     optics = Optics(fov=math.degrees(2 * math.atan(128 / 280)), ring=16, ring_elevation=30.0)
     steps = 24
     scale = 2.0
+    suits_mps = False  # it samples and convolves volumes
     clip_prefix = "clip_image_encoder.model."
 
     def __init__(self, checkpoint: Checkpoint) -> None:
@@ -51,6 +52,10 @@ class SyncDreamer(Zero123):
             name = "middle_conditions" if block == "0" else f"output_conditions.{int(block) - 4}"
             checkpoint.fill(attention, renamed(f"{PREFIX}{name}."))
         checkpoint.skip("poses|Ks|azimuth")
+
+    def place(self, device: torch.device | str) -> None:
+        super().place(device)
+        self.frustums.ring = self.frustums.ring.to(device)
 
     def pose(self, main: Poses, targets: Poses) -> Tensor:
         return functional.pad(relative_pose(main, targets)[:, :3], (0, 1))

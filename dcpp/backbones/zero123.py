@@ -19,6 +19,7 @@ class Zero123(NoisePredictor):
     optics = Optics()
     steps = 20
     scale = 3.0
+    suits_mps = True
     clip_prefix = "cond_stage_model.model."
 
     def __init__(self, checkpoint: Checkpoint) -> None:

@@ -1,11 +1,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 import dcpp
 from dcpp.cli.terminal import TerminalProgress, answer, show_agreement
-from dcpp.options import MeshOptions
+from dcpp.options import DEVICE_HELP, MeshOptions, ModelOptions
 
 
 def mesh(
@@ -16,9 +16,10 @@ def mesh(
         ),
     ],
     options: MeshOptions,
+    device: Annotated[str, Option("--device", metavar="DEVICE", help=DEVICE_HELP)] = ModelOptions.device,
 ) -> None:
     """Write a textured mesh into a folder of posed pictures."""
-    result = dcpp.mesh(folder, options, progress=TerminalProgress())
+    result = dcpp.mesh(folder, options, model=ModelOptions(device=device), progress=TerminalProgress())
     show_agreement(result)
     for path in result.meshes:
         answer(path)

@@ -17,6 +17,7 @@ from dcpp.diffusion.pictures import as_rgba, as_tensor, with_background
 from dcpp.diffusion.sampler import sample, seeded_noise
 from dcpp.diffusion.staging import Staging
 from dcpp.geometry.camera import Camera, spread_out
+from dcpp.geometry.placement import beside
 from dcpp.geometry.poses import Poses, nearness, pose_with_lens
 from dcpp.geometry.reshoot import reshot
 from dcpp.geometry.view import View
@@ -66,8 +67,9 @@ class Composition:
             some = cameras[start : start + at_once]
             in_world = [staging.in_world(camera) for camera in some]
             targets = Poses.of([staging.told(camera) for camera in some], backbone.device)
+            hints = self._hints(in_world, targets, painter)
             with backbone.precision():
-                latents = self._sampled(targets, self._hints(in_world, targets, painter), start)
+                latents = self._sampled(targets, hints, start)
             pictures = as_rgba(backbone.decode(latents))
             made += [View(*each, "generated", TRUST) for each in zip(pictures, in_world, strict=True)]
         return made
@@ -85,7 +87,8 @@ class Composition:
         model, size = self.setup.model, self.setup.model.backbone.latent_size
         if self.setup.lifter == "triplane":
             assert model.lifter is not None
-            return Hints.from_planes(model.lifter(self.sources.latents, self.sources.poses, targets, size).float())
+            with model.backbone.precision():
+                return Hints.from_planes(model.lifter(self.sources.latents, self.sources.poses, targets, size).float())
         if self.setup.lifter == "none" or painter is None:
             return None
         hints = [render_hint(painter, camera) for camera in cameras]
@@ -129,4 +132,4 @@ class Composition:
         scale = torch.as_tensor(backbone.guidance_scale())
         if bool((scale == 1).all()):
             return branch(True)
-        return branch(False).lerp(branch(True), scale.to(noisy).view(-1, 1, 1, 1))
+        return branch(False).lerp(branch(True), beside(noisy, scale.numpy()).view(-1, 1, 1, 1))

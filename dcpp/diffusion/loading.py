@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+from dcpp.devices import chosen_device
 from dcpp.diffusion.model import BUILTIN, Model, read_model
 from dcpp.errors import InputError
 from dcpp.networks.weights import read_about
@@ -71,6 +72,7 @@ def load_model(name: str, checkpoint: Path | None = None, backbone_weights: Path
 def _cached(name: str, checkpoint: Path | None, weights: Path | None, device: str, changed: object) -> Model:
     with torch.random.fork_rng([]):
         model = load_model(name, checkpoint, weights).eval().requires_grad_(False)
+    device = chosen_device(device, suits_mps=model.backbone.suits_mps and not (model.lifter or model.injection))
     model.backbone.place(device)
     for part in filter(None, (model.lifter, model.injection)):
         part.to(device)

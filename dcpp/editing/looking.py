@@ -7,6 +7,7 @@ from torch import Tensor
 from dcpp.editing.canvas import near, pixel_width, scaled, solid, spread
 from dcpp.geometry.camera import Camera, project
 from dcpp.geometry.grid import Grid
+from dcpp.geometry.placement import beside
 from dcpp.geometry.sampling import sample_picture
 from dcpp.geometry.view import View
 from dcpp.surface.trace import Tracer
@@ -16,8 +17,8 @@ RIM = 0.008  # of a picture's side: line work and fringes, which must not run ov
 
 def looked_up(plane: np.ndarray, camera: Camera, points: Tensor) -> Tensor:
     """(N,) or (N, C): what a picture or mask (h, w) or (h, w, C) in the camera's frame shows at ``points`` (N, 3)."""
-    pixels = project(points.new_tensor(camera.resized(*plane.shape[1::-1]).world_to_pixel), points)[0]
-    values = sample_picture(points.new_tensor(np.atleast_3d(plane)).permute(2, 0, 1), pixels).T
+    pixels = project(beside(points, camera.resized(*plane.shape[1::-1]).world_to_pixel), points)[0]
+    values = sample_picture(beside(points, np.atleast_3d(plane)).permute(2, 0, 1), pixels).T
     return values[:, 0] if plane.ndim == 2 else values
 
 
@@ -39,4 +40,4 @@ def surface_seen(distance: Grid, camera: Camera) -> tuple[np.ndarray, Tensor]:
 
 def at_pixel(camera: Camera, distance: Grid, pixel: float) -> Camera:
     """The camera with pixels ``pixel`` wide at the object, unless its own are wider."""
-    return scaled(camera, min(1, pixel_width(camera, distance.centre.cpu().numpy()) / pixel))
+    return scaled(camera, min(1, pixel_width(camera, distance.middle) / pixel))

@@ -16,6 +16,7 @@ from dcpp.editing.looking import at_pixel, inner_colours, looked_up, surface_see
 from dcpp.geometry.camera import Camera
 from dcpp.geometry.grid import Grid
 from dcpp.geometry.outline import inflation, outline_distance
+from dcpp.geometry.placement import beside
 from dcpp.geometry.view import View
 from dcpp.surface.trace import camera_rays, grid_interval
 
@@ -49,7 +50,7 @@ class Draft:
         """A retouch cuts and adds to the earlier shape. A new drawing overrules only what the inputs contradict."""
         camera = at_pixel(change.camera, distance, distance.step / 2)
         inside = stretched(change.view.rgba[..., 3], camera) >= 128
-        steps = distance.step / pixel_width(camera, distance.centre.cpu().numpy())  # pixels in a step
+        steps = distance.step / pixel_width(camera, distance.middle)  # pixels in a step
         if change.fresh:
             body, cut = _hull(distance, inputs), ~near(inside, ART_SLACK * steps)
             lacking = inside & ~surface_seen(body, camera)[0]
@@ -74,7 +75,7 @@ class Draft:
         if self.part is not None:
             shown = [each | surface_seen(self.part.distance, camera)[0] for each in shown]
         before, after = (outline_distance(each.astype(np.float32)).clip(0) for each in shown)
-        slack = 1.5 * step / pixel_width(camera, self.body.centre.cpu().numpy())
+        slack = 1.5 * step / pixel_width(camera, self.body.middle)
         lost = near(after - before > slack, slack + 1) & (after > before)
         alpha = view.rgba[..., 3] * (1 - stretched(lost, view.camera))
         if not (alpha >= 128).any():  # it showed nothing else: the lifter's check will name the cause
@@ -104,7 +105,7 @@ class Draft:
 def _cone(mask: np.ndarray, camera: Camera, points: Tensor) -> Tensor:
     """(N,) roughly the signed distance to all that ``mask`` covers in the camera's frame."""
     camera = camera.resized(*mask.shape[::-1])
-    depths = (points - points.new_tensor(camera.position)) @ points.new_tensor(camera.forward)
+    depths = (points - beside(points, camera.position)) @ beside(points, camera.forward)
     return looked_up(outline_distance(mask.astype(np.float32)), camera, points) * depths.abs() / camera.fx
 
 
@@ -121,10 +122,10 @@ def _hull(distance: Grid, inputs: Sequence[View]) -> Grid:
 
 
 def _part(added: np.ndarray, inside: np.ndarray, camera: Camera, distance: Grid) -> Part:
-    pixel = pixel_width(camera, distance.centre.cpu().numpy())
+    pixel = pixel_width(camera, distance.middle)
     root = float(ndimage.distance_transform_edt(added).max()) + 2 * distance.step / pixel
     mask = added | near(added, root) & inside  # it reaches into the body, so that no gap shows from the side
-    eye, rays = camera_rays(camera, distance.origin.new_tensor(camera.pixels()[mask]))
+    eye, rays = camera_rays(camera, beside(distance.origin, camera.pixels()[mask]))
     along = np.zeros(mask.shape, np.float32)
     along[mask] = _nearest_pass(distance, eye, rays).cpu().numpy()
     joint = mask & ~added & near(added, 3)  # the body's rim decides, and what floats free goes by its own pixels
@@ -132,7 +133,7 @@ def _part(added: np.ndarray, inside: np.ndarray, camera: Camera, distance: Grid)
     along = spread(along, joint | mask & ~np.isin(pieces, pieces[joint]))
     along, half = ndimage.gaussian_filter(along, root), inflation(mask) * pixel
 
-    middles = eye + eye.new_tensor(along[mask])[:, None] * rays
+    middles = eye + beside(eye, along[mask])[:, None] * rays
     margin = float(half.max()) + 3 * distance.step
     grid = Grid.covering(middles.amin(dim=0) - margin, middles.amax(dim=0) + margin, distance.step)
     points = grid.points()
@@ -147,7 +148,7 @@ def _part(added: np.ndarray, inside: np.ndarray, camera: Camera, distance: Grid)
 def _nearest_pass(distance: Grid, eye: Tensor, rays: Tensor) -> Tensor:
     """(N,) how far along each ray the surface is nearest or deepest; beside a flat side, at its middle."""
     ends = torch.stack(grid_interval(distance, eye, rays))
-    centre, half = (distance.centre - eye).norm(), (distance.end - distance.centre).norm()
+    centre, half = (distance.centre - eye).norm(), distance.radius
     along = centre + half * torch.linspace(-1, 1, DEPTHS, device=rays.device)
     gaps = distance(eye + along[:, None] * rays[:, None])
     gaps += (along - along.clamp(ends.amin(dim=0)[:, None], ends.amax(dim=0)[:, None])).abs()

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from dcpp.devices import chosen_device
 from dcpp.editing.canvas import solid
 from dcpp.editing.drawing import WHITE, Drawing, flattened
 from dcpp.editing.options import EditOptions
@@ -22,7 +23,7 @@ SAME_OBJECT = 0.7  # the overlap of outlines below which the model's cannot be t
 
 def instructed(rgba: np.ndarray, options: EditOptions, model: ModelOptions) -> Drawing:
     """The square view ``rgba`` as the model changes it. It has a new outline only where the background stayed plain."""
-    pipeline = _load(options.prompt_model, model.device)
+    pipeline = _load(options.prompt_model, chosen_device(model.device, suits_mps=True))
     side = pipeline.unet.config.sample_size * pipeline.vae_scale_factor
     given = np.array(Image.fromarray(rgba).resize((side, side), Image.Resampling.LANCZOS))
     made = pipeline(
@@ -46,7 +47,7 @@ def instructed(rgba: np.ndarray, options: EditOptions, model: ModelOptions) -> D
 def _load(name: str, device: str) -> Any:
     from diffusers import EulerAncestralDiscreteScheduler, StableDiffusionInstructPix2PixPipeline
 
-    precision = torch.float32 if device == "cpu" else torch.float16
+    precision = torch.float16 if device.startswith("cuda") else torch.float32
     try:
         pipeline = StableDiffusionInstructPix2PixPipeline.from_pretrained(name, dtype=precision, use_safetensors=True)
     except (OSError, ValueError) as error:

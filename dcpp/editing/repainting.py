@@ -15,6 +15,7 @@ from dcpp.editing.change import Change
 from dcpp.editing.drawing import WHITE, flattened
 from dcpp.editing.looking import at_pixel, inner_colours, looked_up, surface_seen
 from dcpp.geometry.camera import Camera
+from dcpp.geometry.placement import beside
 from dcpp.geometry.reshoot import reshot
 from dcpp.geometry.view import View
 from dcpp.surface.field import Surface
@@ -48,11 +49,11 @@ class Brush:
     def applied(self, view: View) -> View:
         surface, at = self.own.surface, self.change.view.camera
         distance = surface.distance
-        pixel = max(FINEST * distance.step, pixel_width(at, distance.centre.cpu().numpy()))
+        pixel = max(FINEST * distance.step, pixel_width(at, distance.middle))
         camera = at_pixel(view.camera, distance, pixel)
         seen, points = surface_seen(distance, camera)
-        normals, eye = surface.normals(points), points.new_tensor(camera.position)
-        colours, sure = self.own.paint(points, normals, eye, pixel_width(camera, distance.centre.cpu().numpy()))
+        normals = surface.normals(points)
+        colours, sure = self.own.paint(points, normals, camera.position, pixel_width(camera, distance.middle))
         share = looked_up(self.painted, at, points) * (2 * sure).clamp(max=1)
         if self.change.fresh:
             ratio = _facing(points, normals, at) / _facing(points, normals, camera).clamp_min(1e-3)
@@ -84,8 +85,8 @@ class Brush:
         receded = (points - earlier).norm(dim=1) > UNCOVERED * distance.step
         bared = np.zeros_like(seen)
         bared[seen] = (receded & (looked_up(near(self.change.removed, 3), self.change.camera, earlier) > 0)).cpu()
-        reach = distance.step / pixel_width(camera, distance.centre.cpu().numpy())
-        return points.new_tensor(near(bared & was_seen, 1 + 1.5 * reach)[seen])
+        reach = distance.step / pixel_width(camera, distance.middle)
+        return beside(points, near(bared & was_seen, 1 + 1.5 * reach)[seen])
 
 
 def with_fill_held(painter: Painter) -> Surface:
@@ -94,7 +95,7 @@ def with_fill_held(painter: Painter) -> Surface:
     if surface.invented:
         return surface
     distance = surface.distance
-    centre, across = distance.centre.cpu().numpy(), 2 * float((distance.end - distance.centre).norm())
+    centre, across = distance.middle, 2 * distance.radius
     orbit = Orbit(centre.astype(float), 5 * across, 11.5)
     size = round(across / (FILL_PIXEL * distance.step))
     angles = [(45.0 + 90 * i, e) for i in range(4) for e in (-35, 35)] + [(90.0 * i, 0) for i in range(4)]
@@ -114,4 +115,4 @@ def _contradicted(change: Change, earlier: Painter) -> np.ndarray:
 
 
 def _facing(points: Tensor, normals: Tensor, camera: Camera) -> Tensor:
-    return torch.cosine_similarity(points.new_tensor(camera.position) - points, normals)
+    return torch.cosine_similarity(beside(points, camera.position) - points, normals)

@@ -41,7 +41,7 @@ def reshaped(
 def _zone(change: Change, distance: Grid) -> np.ndarray:
     """(h, w) 1 about the changed outline, the further the thicker the change, and fading to 0."""
     changed = change.added | change.removed
-    steps = distance.step / pixel_width(change.camera, distance.centre.cpu().numpy())
+    steps = distance.step / pixel_width(change.camera, distance.middle)
     reach = max(LEAST_REACH * steps, float(ndimage.distance_transform_edt(changed).max()))
     ramp = (2 - ndimage.distance_transform_edt(~changed) / reach).clip(0, 1)
     return (ramp * ramp * (3 - 2 * ramp)).astype(np.float32)

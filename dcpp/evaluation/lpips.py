@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from dcpp.devices import chosen_device
 from dcpp.errors import DcppError
 
 TRUNK = "timm/vgg16.tv_in1k"
@@ -32,6 +33,7 @@ class Lpips:
     """The two steps stand apart, so that a picture that is compared many times passes through the trunk once."""
 
     def __init__(self, trunk: dict[str, Tensor], device: str = "cpu") -> None:
+        device = chosen_device(device, suits_mps=True)
         heads = safetensors.torch.load(
             resources.files("dcpp.evaluation").joinpath("lpips_heads.safetensors").read_bytes()
         )

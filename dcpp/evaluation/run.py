@@ -37,9 +37,10 @@ def evaluate(
             "Leave out --elevations, or give a folder of GSO's own downloads."
         )
 
+    from dcpp.devices import check_device
     from dcpp.evaluation.lpips import Lpips, fetch_trunk
     from dcpp.evaluation.scoring import read_truth, score_object
-    from dcpp.predict import check_device, model_versions
+    from dcpp.predict import model_versions
 
     own = on_own_device(model)
     check_device(own.device)

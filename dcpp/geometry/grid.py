@@ -6,9 +6,13 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+from dcpp.geometry.placement import add_at, beside
+from dcpp.geometry.sampling import paired
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +28,7 @@ class Grid:
         """Zeros on a grid that is centred on a box and at least as large."""
         shape = [max(2, math.ceil(side / step - 1e-4) + 1) for side in (high - low).tolist()]
         values = low.new_zeros(shape)
-        return cls(values, (low + high - step * (low.new_tensor(shape) - 1)) / 2, step)
+        return cls(values, (low + high - step * (beside(low, shape) - 1)) / 2, step)
 
     @property
     def shape(self) -> torch.Size:
@@ -33,11 +37,21 @@ class Grid:
     @cached_property
     def end(self) -> Tensor:
         """(3,) the corner opposite the origin."""
-        return self.origin + self.step * (self.origin.new_tensor(self.shape) - 1)
+        return self.origin + self.step * (beside(self.origin, self.shape) - 1)
 
     @property
     def centre(self) -> Tensor:
         return (self.origin + self.end) / 2
+
+    @cached_property
+    def middle(self) -> np.ndarray:
+        """(3,) the centre, read from the device once."""
+        return self.centre.cpu().numpy()
+
+    @property
+    def radius(self) -> float:
+        """From the centre to a corner."""
+        return self.step * math.hypot(*(count - 1 for count in self.shape)) / 2
 
     def holding(self, values: Tensor) -> Grid:
         """Other values at the same places."""
@@ -45,18 +59,34 @@ class Grid:
 
     def points(self, where: Tensor | None = None) -> Tensor:
         """(N, 3) the places of all nodes, or of those set in ``where`` (X, Y, Z), in the order of ``flatten``."""
-        if where is None:
-            where = torch.ones(self.shape, dtype=torch.bool, device=self.origin.device)
-        return self.origin + self.step * where.nonzero()
+        if where is not None:
+            return self.origin + self.step * where.nonzero()
+        steps = (self.step * torch.arange(count, device=self.origin.device) for count in self.shape)
+        return torch.cartesian_prod(*(start + along for start, along in zip(self.origin, steps, strict=True)))
 
     def __call__(self, points: Tensor) -> Tensor:
         """The values (...) or (..., C) at ``points`` (..., 3)."""
-        scale = 2 / (self.end - self.origin)
-        # grid_sample takes the axes in reverse; a product turns them faster than a flip does
-        where = torch.addmm((-self.origin * scale - 1).flip(0), points.reshape(-1, 3), scale.diag().flip(1))
-        volume = self.values.view(1, -1, *self.shape)
-        read = functional.grid_sample(volume, where[None, None, None], padding_mode="border", align_corners=True)
-        return read.view(volume.shape[1], -1).T.reshape(points.shape[:-1] + self.values.shape[:-3])
+        read = self.at(self.places(points.reshape(-1, 3)))
+        return read.movedim(-1, 0).reshape(points.shape[:-1] + self.values.shape[:-3])
+
+    def places(self, points: Tensor) -> Tensor:
+        """(3, N) ``points`` (N, 3) in steps from the origin. Arithmetic is far quicker with the long axis last."""
+        return (points.T.contiguous() - self.origin[:, None]) / self.step
+
+    def at(self, places: Tensor) -> Tensor:
+        """The values (...) or (C, ...) at ``places`` (3, ...), to within a hundredth of a step.
+
+        The slices lie one under another in a tall picture, with the next slice as its second channel. On a CPU,
+        reading that is four times as quick as reading a volume.
+        """
+        (slices, rows, columns), (x, y, z) = self.shape, places.flatten(1)
+        height = (slices - 1) * rows
+        picture = self.values.reshape(-1, slices * rows, columns).unfold(1, height, rows).mT
+        below = x.floor().clamp_(0, slices - 2)
+        down = y.clamp(0, rows - 1).add_(below, alpha=rows).mul_(2 / (height - 1)).sub_(1)
+        where = paired(z * (2 / (columns - 1)) - 1, down).expand(len(picture), 1, -1, -1)
+        first, second = functional.grid_sample(picture, where, padding_mode="border", align_corners=True).unbind(1)
+        return first.lerp(second, (x - below).clamp_(0, 1)).view(self.values.shape[:-3] + places.shape[1:])
 
     def resampled(self, step: float) -> Grid:
         """A scalar grid with another step, from the same origin and to at least the same end."""
@@ -74,13 +104,13 @@ class Grid:
         nodes = ((points - self.origin) / self.step).round().long().T
         x, y, z = (index.clamp(0, count - 1) for index, count in zip(nodes, self.shape, strict=True))
         totals = amounts.new_zeros(len(amounts), self.shape.numel())
-        return totals.index_add_(1, (x * self.shape[1] + y) * self.shape[2] + z, amounts).view(-1, *self.shape)
+        return add_at(totals, 1, (x * self.shape[1] + y) * self.shape[2] + z, amounts).view(-1, *self.shape)
 
     def gradient(self, points: Tensor, reach: float = 1.0) -> Tensor:
         """(N, 3) the slope of a scalar grid at ``points`` (N, 3), from four values about ``reach`` steps away."""
-        corners = points.new_tensor([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])
-        offset = reach * self.step / math.sqrt(3)
-        return self(points[:, None] + offset * corners) @ corners / (4 * offset)
+        corners, offset = beside(points, [[1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]]), reach / math.sqrt(3)
+        values = self.at(self.places(points)[:, None] + offset * corners[..., None])
+        return (corners / (4 * offset * self.step) @ values).T
 
 
 def blur(values: Tensor, passes: int = 1) -> Tensor:

@@ -9,13 +9,14 @@ from torch import Tensor
 from dcpp.errors import InputError
 from dcpp.geometry.camera import spread_out
 from dcpp.geometry.grid import Grid, blur
+from dcpp.geometry.placement import beside
 from dcpp.geometry.view import View
 from dcpp.lifting.network import DepthNetwork
 from dcpp.lifting.thin import keep_thin_parts
 from dcpp.lifting.tiles import ALPHA, SIZE, Batch, Tile, TileSet
 
 MOST_VIEWS = 8  # further ones serve the fit and the colours
-VOTES_AT_ONCE = 16_384
+VOTES_AT_ONCE = {"cpu": 1 << 14, "cuda": 1 << 18}
 FARTHEST = 10_000  # in units of the set; beyond, single precision cannot tell the grid's nodes apart
 SURE = 3.5  # log-odds on the coarse grid beyond which no finer look is taken
 
@@ -39,10 +40,10 @@ def lift(views: Sequence[View], network: DepthNetwork, nodes: int) -> Grid:
 
     def votes(points: Tensor) -> Tensor:
         own = network.fusion(batch, tables, slice(count), points)
-        return (own + network.fusion(batch, tables, slice(count, None), points * points.new_tensor([-1, 1, 1]))) / 2
+        return (own + network.fusion(batch, tables, slice(count, None), points * beside(points, [-1, 1, 1]))) / 2
 
     def odds_at(points: Tensor) -> Tensor:
-        return torch.cat([votes(chunk) for chunk in points.split(VOTES_AT_ONCE // count)]).clamp(-12, 12)
+        return torch.cat([votes(chunk) for chunk in points.split(VOTES_AT_ONCE[device.type] // count)]).clamp(-12, 12)
 
     predicted = _surface_points(batch, estimate, count)
     low, high = predicted.aminmax(dim=0)
@@ -56,7 +57,7 @@ def lift(views: Sequence[View], network: DepthNetwork, nodes: int) -> Grid:
         keep_thin_parts(odds, batch, estimate, tile)
     for axis in range(3):  # the surface must close within the grid
         odds.values.index_fill_(axis, torch.tensor([0, 1, -2, -1], device=device), -SURE)
-    return Grid(odds.values, odds.origin * group.unit + odds.origin.new_tensor(group.centre), step * group.unit)
+    return Grid(odds.values, odds.origin * group.unit + beside(odds.origin, group.centre), step * group.unit)
 
 
 def _check_cameras(views: Sequence[View], group: TileSet) -> None:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dcpp.geometry.placement import add_at, beside
 from dcpp.geometry.sampling import sample_stack
 from dcpp.lifting.epipolar import Lines, covered_pixels
 from dcpp.lifting.tiles import COLOUR, OUTLINE, Batch
@@ -41,7 +42,7 @@ class Exchange(nn.Module):
             index = ((lines.other * coarse + row) * coarse + column).T.flatten()
             rows = messages.permute(0, 2, 3, 1).flatten(0, 2).float().index_select(0, index)
             said = said + self.read_message(rows.view(-1, self.read_message.in_features))
-        total = said.new_zeros(count * size**2, self.width).index_add_(0, lines.pixel, functional.relu_(said))
+        total = add_at(said.new_zeros(count * size**2, self.width), 0, lines.pixel, functional.relu_(said))
         return total.view(count, size, size, -1).permute(0, 3, 1, 2)
 
 
@@ -52,7 +53,7 @@ def _clues(batch: Batch, lines: Lines, planes: Tensor, estimate: Tensor) -> tupl
         memory_format=torch.channels_last
     )
     own = table.permute(0, 2, 3, 1).flatten(0, 2).index_select(0, lines.pixel).T.contiguous()
-    x, y, depth = lines.at(torch.cat([own[4] + own.new_tensor(SWEEP)[:, None] * (2 / size), own[5:6]]))
+    x, y, depth = lines.at(torch.cat([own[4] + beside(own, SWEEP)[:, None] * (2 / size), own[5:6]]))
     seen = sample_stack(table, lines.other, x, y)
     offset = (depth - batch.middles[lines.other]) / batch.radii[lines.other]
     ends = [middle, -1]

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dcpp.geometry.placement import beside
 from dcpp.lifting.epipolar import covered_pixels, hull_intervals
 from dcpp.lifting.exchange import Exchange
 from dcpp.lifting.fusion import Fusion
@@ -101,13 +102,13 @@ class DepthNetwork(nn.Module):
 
         # Each level moves the coarser estimate by a free step, towards the hull, and by the detail that the inflated
         # outline gains at this level: so a limb is round before anything is learned.
-        estimate = planes.new_tensor([0, 0, -2, -2]).view(1, 4, 1, 1).expand(len(planes), 4, 1, 1)
+        estimate = beside(planes, [0, 0, -2, -2]).view(1, 4, 1, 1).expand(len(planes), 4, 1, 1)
         inflated, estimates, features = torch.zeros_like(estimate[:, :2]), [], x
         for level, size in enumerate(LEVELS):
             pooled = functional.avg_pool2d(planes, SIZE // size)
             bounds = _masked_resize(hull[:, :2], covered, size)
             estimate, coarser = (functional.interpolate(each, size, mode="bilinear") for each in (estimate, inflated))
-            inflated = pooled[:, INFLATION] * planes.new_tensor([-1, 1]).view(1, 2, 1, 1)
+            inflated = pooled[:, INFLATION] * beside(planes, [-1, 1]).view(1, 2, 1, 1)
             if level:
                 features = x
                 x = self.refiners[level - 1](batch, pooled, bounds, estimate.detach(), x, skips.pop())

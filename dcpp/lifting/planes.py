@@ -19,7 +19,7 @@ from dcpp.geometry.rays import box_interval, pixel_centres
 from dcpp.geometry.volume import Draws, render_field
 from dcpp.networks.layers import full_precision
 
-# From points (T, R, S, 3) and unit rays (T, R, 3) to the density before its activation (T, R, S) and values (T, R, S, C)
+# From points (T, R, S, 3) and unit rays (T, R, 3) to the density before activation (T, R, S) and values (T, R, S, C)
 Decoder = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from dcpp.devices import chosen_device
 from dcpp.errors import InputError
 from dcpp.geometry.grid import Grid, blur
 from dcpp.geometry.view import View
@@ -27,7 +28,7 @@ def reconstruct(
     """Lifts the views and fits the result to them. ``detail`` scales the resolution; the views' order is immaterial."""
     views = sorted(views, key=lambda view: (-view.trust, round(view.camera.azimuth, 3), view.camera.elevation))
     stage("lift")
-    odds = lift(views, shared_lifter(checkpoint, device), round(NODES * detail / 2))
+    odds = lift(views, shared_lifter(checkpoint, chosen_device(device)), round(NODES * detail / 2))
     if not (odds.values > 0).any():
         raise InputError("The pictures have no shape in common. Check their angles and their cut-outs.")
     surface = _surface_of(odds)

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from dcpp.backbones.checkpoint import Checkpoint, renamed
 from dcpp.backbones.unet import HEADS, RENAMES, BlockUNet, level_widths
 from dcpp.geometry.camera import Camera
+from dcpp.geometry.placement import beside
 from dcpp.geometry.poses import Poses, angle_weights, relative_pose
 from dcpp.geometry.rays import pixel_centres
 from dcpp.lifting.planes import Pairs, PlaneLifter, Sampling, read_plane, render_rays
@@ -84,7 +85,7 @@ class ReleaseLifter(PlaneLifter):
             with full_precision(points):
                 moved = (points[pairs.target] - own.position[:, None, None]) @ own.camera_to_world[:, None, :3, :3]
             # OpenCV's axes, about the camera: the object lies beyond the reach of the planes that run in depth.
-            x, y, z = (moved * moved.new_tensor([1, -1, -1]) / (SAMPLING.side / 2)).unbind(-1)
+            x, y, z = (moved * beside(moved, [1, -1, -1]) / (SAMPLING.side / 2)).unbind(-1)
             features = pairs.blend((read_plane(first, x, y) + read_plane(second, x, z) + read_plane(third, z, x)) / 3)
             directions = rays[:, :, None, [2, 0, 1]].expand_as(points)  # with Z up
             read = self.decoder(torch.cat([features, directions], dim=-1)).float()

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dcpp.geometry.placement import beside
 from dcpp.networks.layers import conv
 
 WIDTHS = (64, 128, 256)  # at a quarter, an eighth and a sixteenth of the picture's size
@@ -34,6 +35,6 @@ class Trunk(nn.Module):
     @torch.no_grad()
     def forward(self, rgb: Tensor) -> list[Tensor]:
         """The features of each stage, from sRGB (N, 3, S, S)."""
-        mean, deviation = (rgb.new_tensor(each).view(1, 3, 1, 1) for each in (IMAGENET_MEAN, IMAGENET_DEVIATION))
+        mean, deviation = (beside(rgb, each).view(1, 3, 1, 1) for each in (IMAGENET_MEAN, IMAGENET_DEVIATION))
         x = functional.max_pool2d(functional.relu_(self.conv1((rgb - mean) / deviation)), 3, 2, 1)
         return [x := stage(x) for stage in (self.layer1, self.layer2, self.layer3)]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dcpp.devices import chosen_device
 from dcpp.errors import InputError
 from dcpp.surface.field import Surface
 
@@ -19,6 +20,7 @@ def write_surface(path: Path, surface: Surface) -> None:
 
 
 def read_surface(path: Path, device: str = "cpu") -> Surface:
+    device = chosen_device(device)
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             surface = Surface.from_arrays(dict(archive), device)

@@ -65,6 +65,7 @@ class SceneBackbone(nn.Module, ABC):
     views_at_once: int
     structure = True
     sketched = False
+    suits_mps = False
 
     @abstractmethod
     def embed(self, prompt: Prompt) -> list[Tensor]:

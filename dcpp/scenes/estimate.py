@@ -11,6 +11,7 @@ from transformers import AutoModelForDepthEstimation, SamModel, SamProcessor
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 from transformers.utils import logging
 
+from dcpp.devices import chosen_device
 from dcpp.errors import InputError
 from dcpp.inputs.pictures import border_of
 
@@ -27,6 +28,7 @@ TAKEN = 0.3  # a mask with more of it in larger ones is a part of those
 def estimate_depth(picture: Image.Image, name: str, device: str) -> tuple[np.ndarray, str]:
     """(H, W) positive values, and what the model says that they are."""
     processor, model = _loaded(AutoImageProcessor, AutoModelForDepthEstimation, name, "--depth-model", "--depth")
+    device = chosen_device(device, suits_mps=True)
     output = model.to(device)(**processor(picture, return_tensors="pt").to(device))
     values = processor.post_process_depth_estimation(output, [picture.size[::-1]])[0]["predicted_depth"]
     values = values.float().cpu().numpy()
@@ -40,7 +42,7 @@ def estimate_depth(picture: Image.Image, name: str, device: str) -> tuple[np.nda
 def estimate_instances(picture: Image.Image, foreground: np.ndarray | None, name: str, device: str) -> np.ndarray:
     """(H, W) uint8, the largest object first. A known ``foreground`` (H, W) is shared out whole."""
     processor, model = _loaded(SamProcessor, SamModel, name, "--segmenter", "--instances")
-    inputs = processor(picture, return_tensors="pt")
+    inputs, device = processor(picture, return_tensors="pt"), chosen_device(device, suits_mps=True)
     embedding = model.to(device).get_image_embeddings(inputs["pixel_values"].to(device))
     where = np.ones(picture.size[::-1], bool) if foreground is None else foreground
     prompts, score, stability = PROMPTING[foreground is not None]

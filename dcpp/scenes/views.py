@@ -65,7 +65,7 @@ class Scenery:
         self, backbone: SceneBackbone, cameras: Sequence[Camera], hints: Sequence[Sketch | None]
     ) -> tuple[Tensor, np.ndarray]:
         """Colour times alpha, and alpha (N, 4, s, s); and each pixel's likeliest object (N, s, s)."""
-        device, side = torch.device(self.options.device), backbone.latent_size
+        device, side = next(backbone.parameters()).device, backbone.latent_size
         masks: list[Tensor] = []
         prompt = Prompt.of([self._small] * len(cameras), cameras, hints).to(device)
         sigmas = backbone.sigmas(self.options.steps or backbone.steps)

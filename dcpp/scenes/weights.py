@@ -7,11 +7,12 @@ from typing import Any
 import dcpp_models
 import torch
 
+from dcpp.devices import check_device, chosen_device
 from dcpp.networks.shape import UNetShape
 from dcpp.networks.weights import read_about, reading, save_weights
 from dcpp.options import ModelOptions
 from dcpp.outputs.record import file_hash
-from dcpp.predict import LARGEST_HASHED, check_device
+from dcpp.predict import LARGEST_HASHED
 from dcpp.scenes.backbone import SceneBackbone
 from dcpp.scenes.builtin import BuiltinScenes
 from dcpp.tables import from_table
@@ -61,7 +62,7 @@ def scene_backbone(options: ModelOptions) -> SceneBackbone | None:
         return None
     with torch.random.fork_rng([]):
         model = load_scene_model(options.backbone, options.checkpoint, options.backbone_weights)
-    return model.eval().requires_grad_(False).to(options.device)
+    return model.eval().requires_grad_(False).to(chosen_device(options.device, suits_mps=model.suits_mps))
 
 
 def scene_model_versions(options: ModelOptions) -> dict[str, dict[str, Any]]:

@@ -1,5 +1,6 @@
 """The files of a scene's output folder."""
 
+import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -43,7 +44,8 @@ def write_views(folder: Path, scenery: Scenery, staged: Staged, cameras: Sequenc
         write_png(folder / layout.ESTIMATED["instances"], instances * (255 // instances.max()))
     if (depth := staged.estimated.get("depth")) is not None:
         (folder / layout.ESTIMATED["depth"]).parent.mkdir(exist_ok=True)
-        np.save(folder / layout.ESTIMATED["depth"], depth)
+        np.save(content := io.BytesIO(), depth)  # into a file, numpy would not say that the disk is full
+        (folder / layout.ESTIMATED["depth"]).write_bytes(content.getvalue())
 
 
 def write_turntable(folder: Path, scenery: Scenery, orbit: Orbit, angles: Sequence[Angles], size: int) -> None:

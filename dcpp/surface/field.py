@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from dcpp.geometry.camera import Camera
 from dcpp.geometry.grid import Grid
@@ -33,7 +32,8 @@ class Surface:
 
     def normals(self, points: Tensor) -> Tensor:
         """(N, 3) unit normals, pointing outwards, at ``points`` (N, 3) on or near the surface."""
-        return functional.normalize(self.distance.gradient(points, reach=1.5), dim=-1)
+        slopes = self.distance.gradient(points, reach=1.5)
+        return slopes * slopes.square().sum(dim=1, keepdim=True).clamp_min(1e-24).rsqrt()
 
     def moved(self, scale: float, offset: np.ndarray) -> Surface:
         """The surface with every point x at ``scale * x + offset``."""

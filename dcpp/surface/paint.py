@@ -4,11 +4,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from dcpp.geometry.placement import covering
 from dcpp.geometry.sampling import blur_picture, sample_picture
+from dcpp.geometry.topology import unit
 from dcpp.geometry.view import View
 from dcpp.surface.field import Surface
 from dcpp.surface.fill import harmonic_fill
@@ -40,14 +43,14 @@ class Painter:
         self._fill = harmonic_fill(distance, torch.cat(points), torch.cat(colours, dim=1), torch.cat(areas), finest)
 
     def paint(
-        self, points: Tensor, normals: Tensor, eye: Tensor | None = None, pixel: float = 0.0
+        self, points: Tensor, normals: Tensor, eye: np.ndarray | None = None, pixel: float = 0.0
     ) -> tuple[Tensor, Tensor]:
         """sRGB (N, 3) and confidence (N,) of ``points`` (N, 3), with no detail finer than ``pixel``."""
         total, unseen = points.new_zeros(4, len(points)), points.new_ones(len(points))
         for index, apart in self._views_for(eye):
             seen, sight = self._maps[index], self._sight(index, pixel)
             facing = sight.facing(points, normals)
-            turned = (facing > 0).nonzero()[:, 0]
+            turned = covering(facing > 0)
             own, facing = points.index_select(0, turned), facing.index_select(0, turned)
             colour = sample_picture(sight.planes, sight.project(own)[0])
             pixels, depths = seen.sight.project(own)
@@ -58,17 +61,16 @@ class Painter:
             total.index_add_(1, turned, colour * (weight / colour[3].clamp_min(1e-3)))
             unseen.index_copy_(0, turned, unseen.index_select(0, turned) * (1 - quality))
         colours = (total[:3] / total[3].clamp_min(1e-20)).T.contiguous()
-        unsure = (unseen > 0).nonzero()[:, 0]
+        unsure = covering(unseen > 0)
         colours[unsure] = colours[unsure].lerp(self._fill(points[unsure]), unseen[unsure, None])
         return colours.clamp_(0, 1), 1 - unseen
 
-    def _views_for(self, eye: Tensor | None) -> list[tuple[int, float]]:
+    def _views_for(self, eye: np.ndarray | None) -> list[tuple[int, float]]:
         """The views that count for an eye, each with 1 minus the cosine of its angle from the eye."""
         if eye is None:
             return [(index, 1.0) for index in range(len(self.views))]
-        eyes = torch.stack([eye, *(each.sight.eye for each in self._maps)])
-        ways = functional.normalize(eyes - self.surface.distance.centre, dim=1)
-        apart = (1 - ways[1:] @ ways[0]).clamp_min(0)
+        ways = unit(np.stack([eye, *(view.camera.position for view in self.views)]) - self.surface.distance.middle)
+        apart = (1 - ways[1:] @ ways[0]).clip(min=0)
         return sorted(enumerate(apart.tolist()), key=lambda pair: pair[1])[:VIEWS_PER_EYE]
 
     def _sight(self, index: int, pixel: float) -> Sight:

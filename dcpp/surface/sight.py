@@ -15,6 +15,7 @@ from torch.nn import functional
 from dcpp.geometry.camera import Camera, project
 from dcpp.geometry.grid import Grid
 from dcpp.geometry.outline import outline_distance
+from dcpp.geometry.placement import beside
 from dcpp.geometry.sampling import sample_picture
 from dcpp.geometry.view import View
 from dcpp.surface.trace import Tracer
@@ -33,7 +34,7 @@ class Sight:
     def of(cls, view: View, grid: Grid, pixel: float) -> Sight:
         """The view of the object in ``grid``, shrunk if its pixels are much finer than ``pixel``."""
         camera = view.camera
-        centre = grid.centre.cpu().numpy()
+        centre = grid.middle
         own = float(np.linalg.norm(centre - camera.position)) / camera.fx
         shrink = pixel / own if pixel > 1.3 * own else 1.0
         picture = Image.fromarray(view.rgba)
@@ -52,11 +53,11 @@ class Sight:
 
     @cached_property
     def eye(self) -> Tensor:
-        return self.planes.new_tensor(self.camera.position)
+        return beside(self.planes, self.camera.position)
 
     def project(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """Pixel positions (N, 2) and depths (N,) of ``points`` (N, 3)."""
-        return project(points.new_tensor(self.camera.world_to_pixel), points)
+        return project(beside(points, self.camera.world_to_pixel), points)
 
     def facing(self, points: Tensor, normals: Tensor) -> Tensor:
         """(N,) the cosine between each normal and the way to the camera."""
@@ -87,5 +88,5 @@ class DepthMap:
         """(N,) from 0 for a hidden point to 1 for one in plain view."""
         slack = self.sight.pixel * (1 + 1 / facing.clamp_min(0.15))
         behind = (depths - sample_picture(self.depths, pixels)[0]) / slack
-        framed = ((pixels >= 0) & (pixels <= pixels.new_tensor(self.depths.shape[:0:-1]))).all(dim=1)
+        framed = ((pixels >= 0) & (pixels <= beside(pixels, self.depths.shape[:0:-1]))).all(dim=1)
         return (2 - behind).clamp(0, 1) * (framed & (facing > 0))

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from dcpp.geometry.grid import Grid
+from dcpp.geometry.placement import beside
 from dcpp.geometry.sampling import blur_picture, sample_picture
 from dcpp.surface.field import Surface
 from dcpp.surface.sight import DepthMap, Sight
@@ -35,7 +36,7 @@ class Rays:
 
     @classmethod
     def about(cls, distance: Grid, anchors: Tensor, directions: Tensor, spread: Tensor) -> Rays:
-        offsets = spread[:, None] * anchors.new_tensor(SAMPLES) * distance.step
+        offsets = spread[:, None] * beside(anchors, SAMPLES) * distance.step
         return cls(anchors, offsets, distance(anchors[:, None] + offsets[..., None] * directions[:, None]))
 
     def render(self, change: Tensor, softness: float) -> tuple[Tensor, Tensor]:
@@ -155,7 +156,7 @@ class ColourTerm:
         moved = self._offsets(change(self.rays.anchors)) - self.rest
         slope, curvature = torch.zeros_like(moved), torch.zeros_like(moved)
         for match in self.matches:
-            along = moved[match.rays] + moved.new_tensor([[-0.5], [0.5]]) * self.step
+            along = moved[match.rays] + beside(moved, [[-0.5], [0.5]]) * self.step
             before, after = sample_picture(match.other.colours, match.pixels + along[..., None] * match.sweep).unbind(1)
             error, rate = (before + after) / 2 - match.colours, (after - before) / (self.step * self.facing[match.rays])
             squared = error.square().sum(dim=0)

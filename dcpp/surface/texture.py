@@ -11,6 +11,7 @@ import torch
 import trimesh
 from scipy import ndimage
 
+from dcpp.geometry.placement import beside
 from dcpp.geometry.topology import vertex_normals
 from dcpp.geometry.view import View
 from dcpp.surface.atlas import unwrap
@@ -98,7 +99,7 @@ def _paint(painter: Painter, texel: float, points: np.ndarray) -> np.ndarray:
     """(N, 3) uint8. A simplified face may lie under the surface, where no input sees it, so points step onto it."""
     surface, colours = painter.surface, np.empty((len(points), 3), np.uint8)
     for start in range(0, len(points), BATCH):
-        near = surface.distance.origin.new_tensor(points[start : start + BATCH])
+        near = beside(surface.distance.origin, points[start : start + BATCH])
         normals = surface.normals(near)
         rgb, _ = painter.paint(near - surface.distance(near)[:, None] * normals, normals, pixel=texel)
         colours[start : start + BATCH] = (rgb.clamp(0, 1) * 255).round().byte().cpu().numpy()
@@ -108,6 +109,6 @@ def _paint(painter: Painter, texel: float, points: np.ndarray) -> np.ndarray:
 @torch.no_grad()
 def _normals(vertices: np.ndarray, faces: np.ndarray, painter: Painter) -> np.ndarray:
     """(V, 3) the surface's own normals, which hide the simplifying, wherever they are near the mesh's."""
-    smooth = painter.surface.normals(painter.surface.distance.origin.new_tensor(vertices)).cpu().numpy()
+    smooth = painter.surface.normals(beside(painter.surface.distance.origin, vertices)).cpu().numpy()
     own = vertex_normals(vertices, faces)
     return np.where((smooth * own).sum(axis=1, keepdims=True) > 0.85, smooth, own)

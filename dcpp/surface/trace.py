@@ -2,21 +2,25 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from dcpp.geometry.camera import Camera, unproject
 from dcpp.geometry.grid import Grid
+from dcpp.geometry.placement import beside
 from dcpp.geometry.rays import box_interval
 
 OVERSHOOT = 0.6  # grid steps added to each stride, so that a ray crosses the surface instead of creeping up to it
 BLOCK = 4  # pixels that share one scouting ray, each way
+SAMPLES_AT_ONCE = {"cpu": 1 << 14, "cuda": 1 << 22}  # fewer are not worth a round, each of which waits for a GPU
+AHEAD = 32  # samples on a ray in one round, at most
 
 
 def camera_rays(camera: Camera, pixels: Tensor) -> tuple[Tensor, Tensor]:
     """The camera's position (3,) and its unit rays (N, 3) through ``pixels`` (N, 2)."""
-    rays = unproject(pixels.new_tensor(camera.pixel_to_world), pixels)
-    return pixels.new_tensor(camera.position), rays * (rays * rays).sum(dim=1, keepdim=True).rsqrt()
+    rays = unproject(beside(pixels, camera.pixel_to_world), pixels)
+    return beside(pixels, camera.position), rays * (rays * rays).sum(dim=1, keepdim=True).rsqrt()
 
 
 def grid_interval(grid: Grid, eye: Tensor, rays: Tensor) -> tuple[Tensor, Tensor]:
@@ -31,19 +35,26 @@ def march(distance: Grid, eye: Tensor, rays: Tensor, start: Tensor | None = None
     reached = torch.full_like(near, math.inf)
     along = near if start is None else torch.maximum(near, start)
     active = (along < far).nonzero()[:, 0]
-    rays, along, far = rays.index_select(0, active), along[active], far[active]
-    before, stride = torch.zeros_like(along), torch.zeros_like(along)
+    rays, along, far = (each.index_select(-1, active) for each in (rays.T.contiguous() / distance.step, along, far))
+    origin, overshoot = distance.places(eye[None]), OVERSHOOT * distance.step
+    last, before = along, torch.zeros_like(along)  # the sample before, and its gap
     for _ in range(math.ceil(sum(distance.shape) / OVERSHOOT)):  # enough to cross the box in the shortest strides
         if not len(active):
             break
-        gap = distance(torch.addcmul(eye, along[:, None], rays)) - level
-        crossed = gap <= 0
-        reached[active] = torch.where(crossed, along + stride * gap / (before - gap + 1e-20), math.inf)
-        stride = gap + OVERSHOOT * distance.step
-        along = along + stride
-        going = (~crossed & (along < far)).nonzero()[:, 0]
-        active, rays, along, far, before, stride = (
-            each.index_select(0, going) for each in (active, rays, along, far, gap, stride)
+        if (count := min(AHEAD, SAMPLES_AT_ONCE[rays.device.type] // len(active))) < 4:
+            gap = distance.at(torch.addcmul(origin, along, rays)) - level
+        else:  # few rays: each takes many of the shortest strides at once, up to its first that has crossed
+            ahead = torch.minimum(along + overshoot * torch.arange(count, device=rays.device)[:, None], far)
+            gaps = distance.at(torch.addcmul(origin[..., None], ahead, rays[:, None])) - level
+            taken = (gaps > 0).cumprod(dim=0).sum(dim=0, keepdim=True).clamp(max=count - 1)
+            earlier = torch.cat([last[None], ahead]), torch.cat([before[None], gaps])
+            last, before, along, gap = (each.gather(0, taken)[0] for each in (*earlier, ahead, gaps))
+        crossed, crossing = gap <= 0, along + (along - last) * gap / (before - gap + 1e-20)
+        reached.scatter_(0, active, crossing.where(crossed, math.inf))
+        onward = along + gap + overshoot
+        going = (~crossed & (onward < far)).nonzero()[:, 0]
+        active, rays, far, last, before, along = (
+            each.index_select(-1, going) for each in (active, rays, far, along, gap, onward)
         )
     return reached
 
@@ -65,10 +76,10 @@ class Tracer:
     def __init__(self, distance: Grid, camera: Camera) -> None:
         self.distance, self.camera = distance, camera
         rows, columns = -(-camera.height // BLOCK), -(-camera.width // BLOCK)
-        centres = torch.ones(rows, columns, device=distance.origin.device).nonzero().flip(1) * BLOCK + BLOCK / 2
-        eye, rays = camera_rays(camera, centres)
-        farthest = (distance.centre - eye).norm() + (distance.end - distance.centre).norm()
-        pixel = float(farthest) / min(camera.fx, camera.fy)
+        centres = (BLOCK * (torch.arange(count, device=distance.origin.device) + 0.5) for count in (rows, columns))
+        eye, rays = camera_rays(camera, torch.cartesian_prod(*centres).flip(1))
+        farthest = float(np.linalg.norm(distance.middle - camera.position)) + distance.radius
+        pixel = farthest / min(camera.fx, camera.fy)
         reach = 0.8 * BLOCK * pixel + OVERSHOOT * distance.step
         self._starts = march(distance, eye, rays, level=reach).view(rows, columns)
 

@@ -1,0 +1,40 @@
+"""Which device does the work. Importing this module loads torch."""
+
+from functools import cache
+
+import torch
+
+from dcpp.errors import InputError
+
+
+def check_device(name: str) -> None:
+    """Refuses a GPU that PyTorch does not find."""
+    counts = {"cuda": torch.cuda.device_count, "mps": lambda: int(torch.backends.mps.is_available())}
+    kind, _, index = name.partition(":")
+    if kind in counts and int(index or 0) >= counts[kind]():
+        raise InputError(f"--device {name}: PyTorch finds no such GPU. Use --device cpu.")
+
+
+def chosen_device(name: str, *, suits_mps: bool = False) -> str:
+    """Where a piece of work runs under ``--device name``.
+
+    Apple's MPS gets only what ``suits_mps``: published networks of plain 2D layers. In some of the PyTorch versions
+    that dcpp allows, it has no sampling of volumes or of a picture's border, which all of the geometry rests on.
+    """
+    check_device(name)
+    name = _best() if name == "auto" else name
+    return "cpu" if name == "mps" and not suits_mps else name
+
+
+@cache
+def _best() -> str:
+    found = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available}
+    return next((name for name, is_there in found.items() if is_there() and _computes(name)), "cpu")
+
+
+def _computes(name: str) -> bool:
+    """PyTorch also lists GPUs that it has no code for, and those of virtual machines that give it no memory."""
+    try:
+        return bool(torch.ones(1, device=name).add(1) == 2)
+    except RuntimeError:
+        return False
