@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from dcpp.result import Result as Result
     from dcpp.scenes.options import SceneOptions as SceneOptions
     from dcpp.scenes.run import scene as scene
+    from dcpp.timing.cases import BenchOptions as BenchOptions
+    from dcpp.timing.run import bench as bench
     from dcpp.training.run import train as train
 else:
     _HOMES = {
@@ -52,6 +54,8 @@ else:
         "Progress": "progress",
         "render": "rendering",
         "Result": "result",
+        "BenchOptions": "timing.cases",
+        "bench": "timing.run",
         "train": "training.run",
     }
     __all__ = list(_HOMES)

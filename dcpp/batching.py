@@ -12,6 +12,7 @@ from dcpp.inputs.frames import read_frames
 from dcpp.inputs.pictures import SUFFIXES, list_pictures
 from dcpp.inputs.posed import Posing
 from dcpp.ledger import LEDGER, Ledger, order_of
+from dcpp.memory import out_of_memory
 from dcpp.options import MeshOptions, ModelOptions, ViewOptions
 from dcpp.outputs import layout
 from dcpp.outputs.record import read_record
@@ -88,6 +89,7 @@ def batch(
             return Item(source.name, target, status, time.perf_counter() - start, inputs, remarks)
         except Exception as error:  # whatever one object does, the night's work on the others goes on
             message = str(error) if isinstance(error, DcppError) else f"{type(error).__name__}: {error}"
+            message = out_of_memory(error, "batch") or message
             progress.note(f"{source.name}: {message}")
             seconds, wrong = time.perf_counter() - start, isinstance(error, InputError)
             return Item(source.name, target, "refused" if wrong else "failed", seconds, remarks=[message])

@@ -1,7 +1,10 @@
 """How a run says what it is doing."""
 
+import logging
 import time
 from collections.abc import Iterable
+
+STAGE_LOG = logging.getLogger("dcpp.stages")  # hears the name of each stage, also of runs within a run
 
 
 class Progress:
@@ -26,6 +29,7 @@ class Stopwatch:
 
     def stage(self, name: str) -> None:
         self._starts.append((name, time.perf_counter()))
+        STAGE_LOG.debug(name)
         self._progress.stage(name)
 
     def notes(self, texts: Iterable[str]) -> None:

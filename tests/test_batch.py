@@ -89,6 +89,12 @@ def test_the_table_and_the_status_tell_of_failures(cli, shelf, calls, monkeypatc
     assert (status, "2 failed" in out, "c: ZeroDivisionError" in error) == (1, True, True)
 
 
+def test_an_object_that_runs_out_of_memory_names_the_options(shelf, tmp_path, monkeypatch):
+    monkeypatch.setattr("dcpp.pipeline.generate", lambda *_, **__: bytearray(2**60))
+    first = dcpp.batch(shelf, tmp_path / "out").items[0]
+    assert (first.status, first.remarks[0][:27]) == ("failed", "Out of memory. Lower --size")
+
+
 def test_folders_of_one_name_get_results_of_their_own(cli, shelf, calls, tmp_path, monkeypatch):
     other = shutil.copytree(shelf, tmp_path / "elsewhere/shelf")
     assert [cli("batch", each)[1].split()[-1] for each in (shelf, other, shelf)] == [

@@ -1,6 +1,8 @@
 """The command line: one thin module per command, and no heavy import at load."""
 
+import atexit
 import errno
+import gc
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -8,6 +10,7 @@ import typer
 
 from dcpp import __version__
 from dcpp.cli.batch import batch
+from dcpp.cli.bench import bench
 from dcpp.cli.command import add_command
 from dcpp.cli.edit import edit
 from dcpp.cli.eval import evaluate
@@ -21,7 +24,6 @@ from dcpp.cli.train import train
 from dcpp.errors import DcppError, InputError
 
 INTERRUPTED = 130  # what typer makes of Ctrl-C
-OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "bad_alloc")  # how torch words it, in a RuntimeError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 add_command(app, "generate", generate)
@@ -33,6 +35,7 @@ add_command(app, "eval", evaluate)
 add_command(app, "render", render)
 add_command(app, "train", train)
 add_command(app, "models", models)
+add_command(app, "bench", bench)
 
 
 @app.callback(invoke_without_command=True)
@@ -50,6 +53,9 @@ def _dcpp(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command. The exit status is 0 when done, 2 for wrong input and 1 for anything else."""
+    if arguments is None:  # its own process, in which searching PyTorch's objects for garbage would take half a second
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     try:
         status = typer.main.get_command(app).main(arguments, "dcpp", standalone_mode=False) or 0
     except typer.TyperException as error:
@@ -60,10 +66,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             return _fail("The disk is full. Free some space, or write to another disk. Earlier results are kept.", 1)
         return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), 1)
-    except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and not any(words in str(error) for words in OUT_OF_MEMORY):
-            raise
-        return _fail("Out of memory. Lower --size, --texture-size or --faces, or give fewer or smaller pictures.", 1)
     return _fail("Interrupted. Earlier results are kept.", 1) if status == INTERRUPTED else int(status)
 
 

@@ -8,6 +8,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from dcpp.errors import DcppError
+from dcpp.memory import out_of_memory
 from dcpp.options import Field, Options
 
 OutputFolder = Annotated[
@@ -31,7 +33,12 @@ def add_command(app: typer.Typer, name: str, function: Callable[..., None]) -> N
     def run(**values: Any) -> None:
         for key, record in records.items():
             values[key] = record(**{field.name: values.pop(field.name) for field in fields[key]})
-        function(**values)
+        try:
+            function(**values)
+        except Exception as error:
+            if message := out_of_memory(error, name):
+                raise DcppError(message) from error
+            raise
 
     flat: list[inspect.Parameter] = []
     for key, parameter in parameters.items():

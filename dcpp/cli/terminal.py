@@ -12,10 +12,18 @@ STAGES = {
     "load": "Loading the libraries",
     "lift": "Lifting the inputs to a shape",
     "fit": "Fitting the surface",
+    "diffuse": "Generating the views that no input gives",
+    "refit": "Fitting the surface to the generated views too",
+    "find the change": "Finding what was changed",
+    "follow the prompt": "Changing the view as the prompt says",
+    "repaint": "Carrying the change to the other views",
+    "estimating the depth": "Estimating the depth",
+    "finding the objects": "Finding the objects",
     "extract": "Extracting the mesh",
     "views": "Rendering the views",
     "video": "Rendering the video",
     "texture": "Baking the texture",
+    "make the inputs": "Making the inputs",
     "compare": "Comparing the result with the inputs",
 }
 

@@ -23,7 +23,7 @@ from dcpp.geometry.view import View
 from dcpp.inputs.pictures import read_rgba
 from dcpp.options import MeshOptions, ModelOptions
 from dcpp.predict import Prediction, predict
-from dcpp.progress import SILENT
+from dcpp.progress import SILENT, Stopwatch
 from dcpp.surface.extract import extract_mesh
 from dcpp.surface.hints import render_hint
 from dcpp.surface.paint import Painter
@@ -78,12 +78,14 @@ def score_object(
         plain = {"psnr": psnr(rgb, wanted[target]), "ssim": ssim(rgb, wanted[target])}
         return plain | {"lpips": lpips.distance(its_features, features(target))} if lpips else plain
 
-    outcomes = []
+    outcomes, run = [], Stopwatch(SILENT)
     for case in cases:
         inputs = [truth.views[index] for index in case.inputs]
-        prediction = predict(inputs, model, SILENT.stage)
+        prediction = predict(inputs, model, run.stage)
+        run.stage("views")
         surface, cameras = prediction.surface, [truth.views[target].camera for target in case.targets]
         made = dict(zip(case.targets, map(on_white, _new_views(prediction, inputs, cameras)), strict=True))
+        run.stage("compare")
         by_view = {target: scores(rgb, lpips.features(rgb) if lpips else [], target) for target, rgb in made.items()}
         copies = {target: case.nearest_input(target) for target in case.targets}
         shape = {} if truth.mesh is None else mesh_scores(extract_mesh(surface, MeshOptions.faces), truth.mesh)

@@ -1,0 +1,1 @@
+"""``dcpp bench``: the time and memory that the commands take."""
