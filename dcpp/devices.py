@@ -28,8 +28,9 @@ def chosen_device(name: str, *, suits_mps: bool = False) -> str:
 
 @cache
 def _best() -> str:
-    found = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available}
-    return next((name for name, is_there in found.items() if is_there() and _computes(name)), "cpu")
+    if torch.cuda.is_available() and _computes("cuda"):
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() and _computes("mps") else "cpu"
 
 
 def _computes(name: str) -> bool:

@@ -1,14 +1,18 @@
 import errno
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+import typer
 from PIL import Image
 
 import dcpp
-from dcpp.cli.terminal import printable
+from dcpp.cli import app
+from dcpp.cli.terminal import STAGES, printable
 
 
 @pytest.fixture
@@ -109,10 +113,13 @@ MISTAKES = {
     "mesh . --format fbx": "--format",
     "mesh . --height tall": "--height",
     "mesh . --faces 3": "--faces",
+    "mesh . --device tpu": "--device",
     "edit . --image a.png": "--azimuth",
     "edit . --azimuth 0": "--image",
     "edit . --azimuth 0 --elevation 91 --image a.png": "--elevation",
     "edit missing --azimuth 0 --image a.png": "missing",
+    "scene missing.png": "missing.png",
+    "scene a.png --depth text.png": "text.png",
     "batch missing": "missing",
     "batch .": "subfolder",
     "eval --dataset faces": "--dataset",
@@ -120,6 +127,7 @@ MISTAKES = {
     "eval --root . --views 9": "--views",
     "eval --root . --json text.png": "--json",
     "render missing.glb": "missing.glb",
+    "bench --device tpu": "--device",
     "paint": "paint",
 }
 
@@ -146,10 +154,11 @@ def test_wrong_input_gets_status_2_and_a_line_or_two(cli, tmp_path, line):
 
 @pytest.mark.usefixtures("wrong_files")
 def test_help_and_refusals_import_nothing_heavy(tmp_path):
-    commands = ("generate", "mesh", "edit", "batch", "eval", "render")
+    commands = ("generate", "mesh", "edit", "scene", "batch", "eval", "render", "train", "bench")
     lines = [*MISTAKES, "--version", "--help", *(f"{command} --help" for command in commands)]
     script = (
-        f"import sys; from dcpp.cli import main\nfor line in {lines!r}: main(line.split())\n"
+        "import sys, dcpp.pipeline, dcpp.editing.run, dcpp.scenes.run; assert 'scipy.ndimage' not in sys.modules\n"
+        f"from dcpp.cli import main\nfor line in {lines!r}: main(line.split())\n"
         "print('heavy:', *sorted({'torch', 'trimesh', 'accelerate'} & set(sys.modules)))"
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
@@ -159,6 +168,19 @@ def test_help_and_refusals_import_nothing_heavy(tmp_path):
 def test_the_package_runs_as_a_module():
     done = subprocess.run([sys.executable, "-m", "dcpp", "--version"], capture_output=True, text=True, check=True)
     assert done.stdout == f"dcpp {dcpp.__version__}\n"
+
+
+def test_every_stage_has_words():
+    source = "".join(path.read_text() for path in Path(dcpp.__file__).parent.rglob("*.py"))
+    assert set(re.findall(r'\bstage\("([^"]+)"\)', source)) == STAGES.keys()
+
+
+def test_the_manual_names_every_command_and_option():
+    manual = "".join(path.read_text("utf-8") for path in (Path(__file__).parents[1] / "docs").glob("*.md"))
+    for name, command in typer.main.get_command(app).commands.items():
+        options = [(*each.opts, *each.secondary_opts) for each in command.params if each.opts[0].startswith("-")]
+        assert f"`dcpp {name}`" in manual
+        assert not [flags for flags in options if not any(f"`{flag}" in manual for flag in flags)]
 
 
 def test_names_in_messages_stay_text(cli):
@@ -180,7 +202,7 @@ def test_progress_and_agreement_go_to_standard_error_and_paths_to_standard_outpu
     [
         (KeyboardInterrupt(), "Interrupted"),
         (MemoryError(), "Lower --size"),
-        (torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB"), "Lower --size"),
+        (torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB"), "pictures; or use --device cpu"),
         (lambda: torch.empty(2**60, dtype=torch.uint8), "Lower --size"),
         (OSError(errno.ENOSPC, "No space left on device"), "is full"),
     ],

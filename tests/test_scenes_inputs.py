@@ -8,8 +8,9 @@ from PIL import Image
 import dcpp
 from dcpp.evaluation.pictures import overlap
 from dcpp.progress import SILENT, Stopwatch
+from dcpp.scenes.given import read_given
 from dcpp.scenes.maps import aligned, read_depth, read_instances
-from dcpp.scenes.reading import read_given, stage_scene
+from dcpp.scenes.reading import stage_scene
 from dcpp.scenes.solids import seen_points
 
 TRUTH = rooms.shot(0)

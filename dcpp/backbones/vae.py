@@ -37,14 +37,15 @@ class Vae(nn.Module):
         decoder = "first_stage_model."
         widths = [checkpoint.width(f"{encoder}encoder.down.{level}.block.0.conv1.weight") for level in range(4)]
         with init_empty_weights():
-            self.model: Any = AutoencoderKL(
+            model: Any = AutoencoderKL(
                 down_block_types=("DownEncoderBlock2D",) * 4,
                 up_block_types=("UpDecoderBlock2D",) * 4,
                 block_out_channels=widths,
                 layers_per_block=2,
                 use_post_quant_conv=encoder == decoder,
             )
-        checkpoint.fill(self.model, lambda name: renamed(decoder if "decoder" in name else encoder, RENAMES)(name))
+        self.model = model
+        checkpoint.fill(model, lambda name: renamed(decoder if "decoder" in name else encoder, RENAMES)(name))
 
     def encode(self, pictures: Tensor) -> Tensor:
         """The posterior's mean (N, 4, S/8, S/8), not scaled, of ``pictures`` (N, 3, S, S) from -1 to 1."""

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import numpy as np
+import scipy  # which loads its parts when they are first used
 from PIL import Image, ImageOps
-from scipy import ndimage
 
 from dcpp.errors import InputError
 from dcpp.inputs.pictures import MAX_PIXELS, border_of, check_header, same_shape
@@ -57,7 +57,9 @@ def read_instances(path: Path, size: tuple[int, int]) -> np.ndarray:
 def interior(instances: np.ndarray, reach: int) -> np.ndarray:
     """(H, W) whether a pixel's object fills all within ``reach`` of it."""
     side = 2 * reach + 1
-    return (ndimage.minimum_filter(instances, side) == ndimage.maximum_filter(instances, side)) & (instances > 0)
+    return (scipy.ndimage.minimum_filter(instances, side) == scipy.ndimage.maximum_filter(instances, side)) & (
+        instances > 0
+    )
 
 
 def picked(values: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -84,14 +86,14 @@ def aligned(depth: np.ndarray, instances: np.ndarray, blurred: bool) -> tuple[np
     rim = round(max(zoom, max(size) / 200) if blurred or zoom > 1 else zoom < 1)
     trusted, gap = known & (interior(instances, rim) if rim else True), 2 * rim + max(2, max(size) / 100)
     filled = np.zeros_like(depth)
-    for instance, box in enumerate(ndimage.find_objects(instances), start=1):
+    for instance, box in enumerate(scipy.ndimage.find_objects(instances), start=1):
         if box is None:
             continue
         own = instances[box] == instance
         for sources, reach in ((own & known[box], gap), (own & trusted[box], 1.5 * rim)):
             if sources.any():
-                away, nearest = ndimage.distance_transform_edt(~sources, return_indices=True)
-                near = own & ((away <= reach) | (ndimage.binary_fill_holes(sources) & ~known[box]))
+                away, nearest = scipy.ndimage.distance_transform_edt(~sources, return_indices=True)
+                near = own & ((away <= reach) | (scipy.ndimage.binary_fill_holes(sources) & ~known[box]))
                 filled[box][near] = depth[box][tuple(nearest)][near]
     return filled, instances * (filled > 0)
 

@@ -1,39 +1,26 @@
-"""From the user's picture and files to a scene with a camera. Only estimating a missing map imports torch."""
+"""From the user's picture and maps to a scene with a camera. Only estimating a missing map imports torch."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from dcpp.backbones.optics import Optics
 from dcpp.data.render import Render
 from dcpp.errors import InputError
 from dcpp.geometry.camera import Camera
-from dcpp.inputs.pictures import border_of, read_fov, read_picture, to_rgba
+from dcpp.inputs.pictures import border_of, to_rgba
 from dcpp.outputs.layout import ESTIMATED
 from dcpp.progress import Stopwatch
 from dcpp.scenes.floor import stand
-from dcpp.scenes.maps import aligned, picked, read_depth, read_instances
+from dcpp.scenes.given import Given
+from dcpp.scenes.maps import aligned, picked
 from dcpp.scenes.options import SceneOptions
 from dcpp.scenes.solids import seen_points
 
 MAP_SIDE = 512  # depth and instances are worked on at no more than this
-PICTURE_SIDE = 4096
 PLAIN = 6  # of 255: how far the pixels of a plain backdrop differ
 BACKGROUND = 0.02  # a picture or depth map with less than this share of background does not tell the foreground
-
-
-@dataclass(frozen=True, eq=False)
-class Given:
-    """What the files hold. A map that the user did not give is None."""
-
-    path: Path
-    picture: Image.Image
-    fov: float
-    depth: np.ndarray | None
-    instances: np.ndarray | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,16 +35,6 @@ class Staged:
     def picture_for(self, size: int) -> np.ndarray:
         """The picture, reduced if views of ``size`` would skip its pixels."""
         return np.asarray(Image.fromarray(self.picture).reduce(max(1, max(self.picture.shape) // (2 * size))))
-
-
-def read_given(path: Path, options: SceneOptions) -> Given:
-    picture = read_picture(path)
-    depth = read_depth(options.depth, picture.size) if options.depth else None
-    instances = read_instances(options.instances, picture.size) if options.instances else None
-    picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
-    if picture.mode == "RGBA" and not np.asarray(picture)[..., 3].any():
-        raise InputError(f"{path} is wholly transparent. Give a picture that shows the objects.")
-    return Given(path, picture, options.fov or read_fov(path) or Optics.fov, depth, instances)
 
 
 def stage_scene(given: Given, options: SceneOptions, device: str, run: Stopwatch) -> Staged:

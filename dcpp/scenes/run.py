@@ -10,8 +10,8 @@ from dcpp.outputs import layout
 from dcpp.outputs.folder import new_output, output_folder
 from dcpp.progress import SILENT, Progress, Stopwatch
 from dcpp.result import Result
+from dcpp.scenes.given import read_given
 from dcpp.scenes.options import SceneOptions, check_scene_model
-from dcpp.scenes.reading import read_given, stage_scene
 
 LARGEST_SIZE = 2048
 
@@ -41,6 +41,7 @@ def scene(
     with new_output(given.path) if output is None else output_folder(Path(output), names) as out:
         run.stage("load")
         from dcpp.scenes import writing
+        from dcpp.scenes.reading import stage_scene
         from dcpp.scenes.views import Scenery
         from dcpp.scenes.weights import scene_backbone, scene_model_versions
 

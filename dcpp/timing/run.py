@@ -26,7 +26,7 @@ def bench(options: BenchOptions = BenchOptions(), *, progress: Progress = SILENT
         root = Path(temporary)
         progress.stage("make the inputs")
         wanted = sorted({each for case in cases.values() for each in _inputs_of(case)})
-        command = [sys.executable, "-m", "dcpp.timing.materials", options.device, *wanted]
+        command = [sys.executable, "-m", "dcpp.timing.materials", options.device, *map(str, wanted)]
         made = subprocess.run(command, cwd=root, capture_output=True, text=True)
         if made.returncode:
             raise (InputError if made.returncode == 2 else DcppError)(_last_line(made.stderr))
