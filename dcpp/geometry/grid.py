@@ -77,7 +77,7 @@ class Grid:
         """The values (...) or (C, ...) at ``places`` (3, ...), to within a hundredth of a step.
 
         The slices lie one under another in a tall picture, with the next slice as its second channel. On a CPU,
-        reading that is four times as quick as reading a volume.
+        reading that is three times as quick as reading a volume.
         """
         (slices, rows, columns), (x, y, z) = self.shape, places.flatten(1)
         height = (slices - 1) * rows
