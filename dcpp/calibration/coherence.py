@@ -51,13 +51,17 @@ class Outlines:
     points: np.ndarray  # (V, M, 2)
     distances: Distances
     partners: np.ndarray  # (V, P)
+    reach: float
 
     @classmethod
-    def of(cls, points: Sequence[np.ndarray], grids: Sequence[np.ndarray], rig: Rig) -> "Outlines":
+    def of(
+        cls, points: Sequence[np.ndarray], grids: Sequence[np.ndarray], rig: Rig, reach: float = REACH
+    ) -> "Outlines":
         """Each view's partners lie at all angles from it, up to the most opposite."""
         cosines = (rig.backs @ rig.backs.T).round(6) + 3 * np.eye(len(grids))
         ranks = np.linspace(0, len(grids) - 2, min(PARTNERS, len(grids) - 1)).round().astype(int)
-        return cls(np.stack(points), Distances(grids), np.argsort(cosines, kind="stable")[:, ranks].astype(np.int32))
+        partners = np.argsort(cosines, kind="stable")[:, ranks].astype(np.int32)
+        return cls(np.stack(points), Distances(grids), partners, reach)
 
     def misses(self, rig: Rig) -> Misses:
         count, each = self.points.shape[:2]
@@ -72,7 +76,7 @@ class Outlines:
         for level, offsets in enumerate(_SEARCHES):  # ever finer, about the best point so far
             owners = rays // each
             near = nearness[owners, None]
-            nearer = np.minimum((best[:, None] + REACH * offsets).clip(-REACH, REACH), 0.8 / near)
+            nearer = np.minimum((best[:, None] + self.reach * offsets).clip(-self.reach, self.reach), 0.8 / near)
             z = (nearer / (1 - near * nearer)).astype(np.float32)
             x, y, w = (starts[axis, rays] + strides[axis, owners] * z[:, None] for axis in (0, 1, 3))
             w = w.clip(min=0.05)

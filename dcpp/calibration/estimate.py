@@ -10,24 +10,26 @@ import numpy as np
 from scipy.special import log_expit
 
 from dcpp.calibration import FAR
-from dcpp.calibration.coherence import Misses, Outlines
+from dcpp.calibration.coherence import REACH, Misses, Outlines
 from dcpp.calibration.colours import flatness, mismatch
 from dcpp.calibration.prior import Guess, Impression
 from dcpp.calibration.rig import AZIMUTH, ELEVATION, LOG_SPAN, NEARNESS, NUMBERS, ORIGIN, ORIGIN_Y, ROLL, Rig
 from dcpp.calibration.sketches import Sketch
-from dcpp.calibration.solve import Belief, solve
+from dcpp.calibration.solve import Belief, Fit, solve
 from dcpp.geometry.camera import spread_out
 
 DEVIATION = 1.4  # of a Laplace distribution, over its mean error
 STEEP = 65  # degrees of elevation beyond which the prior has seen nothing
 USUAL_NEARNESS = 0.4  # the prior says little of the lens, and is drawn towards an ordinary one
-DECIDING = 8  # views
+FEW, DECIDING = 4, 8  # views: whose outlines may fit in several ways, and which stand for more
+PLAINLY_TILTED = 15  # degrees
 EXACT, INEXACT, ROUGH = 0.0005, 0.0015, 0.007  # misfits: of true outlines, from which art begins, and usual for art
 ART = 1.2  # log-odds
 TRUST = 0.7  # in the prior's log-odds, since it has seen only renders
 FLAT, FLAT_ODDS = 0.7, 3.0  # pictures with this flatness give the prior no shading to read, and these odds of art
 COLOUR = 150.0  # log-odds for a unit of mismatch
 TRIED, NEAR = (5.0, 15.0, 25.0, 35.0), 4.0  # elevations that are tried besides the prior's, and the deviation from each
+PAIR_REACH = 0.38
 RESTARTS = 6  # of hand-held cameras
 
 
@@ -66,7 +68,10 @@ class Estimate:
         A few views that do not fit are art, which is likely drawn level, and no better for fitting a little less badly.
         """
         count = len(self.rig.numbers)
-        redundant, misfit = max(1.5 * count - 2, 3 * count - 8), min(self.misfit, INEXACT) if count < 5 else self.misfit
+        redundant, misfit = (
+            max(1.5 * count - 2, 3 * count - 8),
+            min(self.misfit, INEXACT) if count <= FEW else self.misfit,
+        )
         art = ART * (self.kind is Kind.DRAWN) * min(1, self.misfit / INEXACT)
         outlines = redundant / 2 * np.log1p((misfit / EXACT) ** 2) + (self.misfit / ROUGH) ** 2
         return float(self.surprise - art + outlines + COLOUR * self.mismatch)
@@ -91,12 +96,14 @@ class Problem:
         if count > DECIDING:
             few = self[spread_out(list(self._start.backs), DECIDING)].best()
             return self.fitted(few.kind, False, float(np.median(few.rig.numbers[:, ELEVATION])))
-        found = [self.fitted(kind) for kind in [Kind.TURNTABLE, Kind.DRAWN] + [Kind.LEVEL] * unknown]
-        if unknown and 1 < count <= 4:  # more outlines leave no choice
+        found = [self.fitted(Kind.TURNTABLE, thorough=count <= FEW)]
+        if count <= FEW or not unknown or abs(found[0].rig.numbers[0, ELEVATION]) < PLAINLY_TILTED:
+            found += [self.fitted(kind, thorough=count <= FEW) for kind in [Kind.DRAWN] + [Kind.LEVEL] * unknown]
+        if unknown and 1 < count <= FEW:
             found += [self.fitted(Kind.TURNTABLE, False, elevation) for elevation in TRIED]
         best = min(found, key=lambda each: each.cost)
         if count > 2 and best.misfit > EXACT:
-            best = min(best, self.fitted(Kind.HAND_HELD), key=lambda each: each.cost)
+            best = min(best, self._hand_held(found[0].rig), key=lambda each: each.cost)
         return best
 
     def fitted(self, kind: Kind, thorough: bool = True, near: float | None = None) -> Estimate:
@@ -105,24 +112,31 @@ class Problem:
         A turntable's elevation is sought ``near`` the one given, or else near the prior's.
         """
         near = near if kind is Kind.TURNTABLE else None
-        belief, steps = self._belief(kind, near), 20 if thorough else 12
+        belief, surprise, steps = self._belief(kind, near), self._surprise(kind), 20 if thorough else 12
         if len(self.sketches) == 1:
-            return Estimate(kind, belief.rig, 0, self._surprise(kind))
-        rough = solve(belief, self._hulls, steps=steps)
-        random = np.random.default_rng(0)
-        for _ in range(RESTARTS * (thorough and kind is Kind.HAND_HELD)):
-            if rough.misfit > EXACT:
-                again = solve(belief, self._hulls, 0.7 * random.standard_normal(len(rough.z)), steps)
-                rough = min(rough, again, key=lambda each: each.cost)
-        fit = solve(belief, self._outlines, rough.z, steps)
+            return Estimate(kind, belief.rig, 0, surprise)
+        fit = solve(belief, self._outlines, solve(belief, self._hulls, steps=steps).z, steps)
         if thorough and fit.misfit > EXACT:
             fit = min(fit, solve(belief, self._outlines), key=lambda each: each.cost)
-        surprise = self._surprise(kind) + float(fit.z @ fit.z) / 2
         if near is not None:  # by a Laplace distribution, since the prior is now and then far off
             guessed, error = (each[self._usual, ELEVATION].mean() for each in (self._guess.values, self._guess.errors))
             surprise += abs(near - guessed) / max(error, 5)
+        return self._estimate(kind, fit, surprise)
+
+    def _hand_held(self, steady: Rig) -> Estimate:
+        """Free angles leave many false fits. It starts from the prior, a turntable's rig and the best of some hulls."""
+        belief, random = self._belief(Kind.HAND_HELD), np.random.default_rng(0)
+        hulls = solve(belief, self._hulls)
+        for _ in range(RESTARTS):
+            if hulls.misfit > EXACT:
+                again = solve(belief, self._hulls, 0.7 * random.standard_normal(len(hulls.z)), 12)
+                hulls = min(hulls, again, key=lambda each: each.cost)
+        fits = (solve(belief, self._outlines, start) for start in (None, belief.z_of(steady), hulls.z))
+        return self._estimate(Kind.HAND_HELD, min(fits, key=lambda each: each.cost), self._surprise(Kind.HAND_HELD))
+
+    def _estimate(self, kind: Kind, fit: Fit, surprise: float) -> Estimate:
         colours = mismatch(self.sketches, fit.rig, self.given.azimuths) if len(self.sketches) <= DECIDING else 0
-        return Estimate(kind, fit.rig, fit.misfit, surprise, colours)
+        return Estimate(kind, fit.rig, fit.misfit, surprise + float(fit.z @ fit.z) / 2, colours)
 
     def misses(self, rig: Rig) -> Misses:
         return self._outlines.misses(rig)
@@ -134,16 +148,22 @@ class Problem:
     @cached_property
     def _outlines(self) -> Outlines:
         points = [sketch.landmarks(self._rays) for sketch in self.sketches]
-        return Outlines.of(points, [sketch.distance for sketch in self.sketches], self._start)
+        return Outlines.of(points, [sketch.distance for sketch in self.sketches], self._start, self._reach)
 
     @cached_property
     def _hulls(self) -> Outlines:
         points = [sketch.farthest(self._rays // 3) for sketch in self.sketches]
-        return Outlines.of(points, [sketch.wrapped for sketch in self.sketches], self._start)
+        return Outlines.of(points, [sketch.wrapped for sketch in self.sketches], self._start, self._reach)
+
+    @property
+    def _reach(self) -> float:
+        """A front and a back can be made to agree by nearly any cameras, if parts may stick far out towards them."""
+        azimuths = self.given.azimuths
+        return PAIR_REACH if len(azimuths) == 2 and abs((azimuths[1] - azimuths[0]) % 360 - 180) < 20 else REACH
 
     @property
     def _rays(self) -> int:
-        return max(36, min(self.rays, 8 * self.rays // len(self.sketches)))
+        return max(36, min(self.rays, 6 * self.rays // len(self.sketches)))
 
     @cached_property
     def _usual(self) -> np.ndarray:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dcpp.calibration.estimate import EXACT, Kind, Problem
+from dcpp.calibration.estimate import EXACT, FEW, Kind, Problem
 from dcpp.calibration.network import SIDE, TURNS
 from dcpp.calibration.sketches import Sketch
 from dcpp.geometry.camera import spread_out
@@ -49,13 +49,15 @@ def odds(problem: Problem) -> float:
     few = problem[spread_out(list(np.column_stack([np.cos(around), np.sin(around)])), JUDGED)]
     return max(
         float(np.dot(WEIGHTS, [turns, np.log1p((each.misfit / EXACT) ** 2), each.surprise, each.mismatch]))
-        for each in (few.fitted(kind, thorough=False) for kind in (Kind.TURNTABLE, Kind.LEVEL))
+        for each in (
+            few.fitted(kind, thorough=False) for kind in [Kind.TURNTABLE] + [Kind.LEVEL] * (len(around) <= FEW)
+        )
     )
 
 
 def _fits(problem: Problem) -> bool:
     """The prior is unsure of small turns, but the outlines of a ring of many views can settle it."""
-    ring = len(problem.sketches) > 4
+    ring = len(problem.sketches) > FEW
     return _turns(problem) > LIKELY or (ring and problem.fitted(Kind.TURNTABLE, thorough=False).misfit < 2 * EXACT)
 
 

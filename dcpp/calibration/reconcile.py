@@ -19,7 +19,7 @@ MOST_VIEWS = 8  # more are photos, which agree
 LEAST_MISFIT = 0.0015
 LEAST_MOVE, LONGEST_MOVE = 0.003, 0.045
 SMOOTHNESS = (5, 5, 3.5, 3.5, 2.5, 2.5, 1.8, 1.8, 1.3, 1.3, 1, 1, 1)  # of each round's move, in nodes
-RAYS = 600
+RAYS = 600  # of each outline, for up to four views
 HOLD = 0.08  # with which each point of an outline stays in place, against 1 for a miss
 
 _SIDE = CELLS / PER_UNIT
@@ -28,7 +28,8 @@ _PER_CELL = (NODES - 1) / CELLS
 
 def reconciling_moves(sketches: Sequence[Sketch], rig: Rig) -> np.ndarray:
     """(V, 2, NODES, NODES): each place should show what lay so far from it. A view that is cut off stays as it is."""
-    moves, marks = np.zeros((len(sketches), 2, NODES, NODES)), [sketch.landmarks(RAYS) for sketch in sketches]
+    rays = min(RAYS, 4 * RAYS // len(sketches))
+    moves, marks = np.zeros((len(sketches), 2, NODES, NODES)), [sketch.landmarks(rays) for sketch in sketches]
     free = np.array([sketch.whole for sketch in sketches])
     for sigma in SMOOTHNESS:
         points = [own - _read(move, own - _read(move, own)) for own, move in zip(marks, moves, strict=True)]
@@ -42,7 +43,7 @@ def reconciling_moves(sketches: Sequence[Sketch], rig: Rig) -> np.ndarray:
         terms = weights * np.stack([x * x, x * y, y * y, x * gaps / 2, y * gaps / 2])
         for view in np.flatnonzero(free):
             xx, xy, yy, wanted_x, wanted_y = _spread(places[views == view], terms[:, views == view], sigma)
-            hold = HOLD * _spread(points[view], np.ones((1, RAYS)), sigma)[0] + 0.06 / sigma
+            hold = HOLD * _spread(points[view], np.ones((1, rays)), sigma)[0] + 0.06 / sigma
             xx, yy = xx + hold, yy + hold
             step = np.stack([yy * wanted_x - xy * wanted_y, xx * wanted_y - xy * wanted_x]) / (xx * yy - xy * xy)
             moves[view] += step.clip(-sigma / NODES / 3, sigma / NODES / 3)  # a longer step could fold the picture

@@ -22,6 +22,11 @@ class Belief:
     def at(self, z: np.ndarray) -> Rig:
         return self.rig.holding(self.rig.numbers + self.spreads @ z)
 
+    def z_of(self, rig: Rig) -> np.ndarray:
+        """The smallest z that comes nearest to the rig."""
+        spreads = self.spreads.reshape(-1, self.spreads.shape[-1])
+        return np.linalg.lstsq(spreads, (rig.numbers - self.rig.numbers).ravel(), rcond=None)[0]
+
 
 @dataclass(frozen=True, eq=False)
 class Fit:

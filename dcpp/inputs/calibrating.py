@@ -7,7 +7,7 @@ import numpy as np
 
 from dcpp.calibration import reconcile
 from dcpp.calibration.bends import Bend, Original, bent_views
-from dcpp.calibration.estimate import Estimate, Given, Kind, Problem
+from dcpp.calibration.estimate import FEW, Estimate, Given, Kind, Problem
 from dcpp.calibration.prior import Impression
 from dcpp.calibration.sketches import Sketch
 from dcpp.calibration.suspects import suspicions
@@ -64,7 +64,9 @@ def frame(cutouts: Sequence[Cutout], problem: Problem, fovs: Sequence[float | No
 
 
 def _art(estimate: Estimate) -> bool:
-    return len(estimate.rig.numbers) <= reconcile.MOST_VIEWS and estimate.misfit > reconcile.LEAST_MISFIT
+    """Many views that are not level are photos, which agree but for their cut-outs."""
+    most = reconcile.MOST_VIEWS if estimate.kind in (Kind.DRAWN, Kind.LEVEL) else FEW
+    return len(estimate.rig.numbers) <= most and estimate.misfit > reconcile.LEAST_MISFIT
 
 
 def _lens(cutout: Cutout, fov: float) -> Camera:
