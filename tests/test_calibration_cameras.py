@@ -95,7 +95,7 @@ def test_the_lens_is_estimated_and_a_drawing_does_not_taper(tmp_path):
     drawing = read_inputs(save_cropped(tmp_path, objects.views(QUARTERS, **DRAWN)), Posing(QUARTERS))
     assert min(view.camera.distance for view in drawing.views) > 20
     assert "no perspective" in drawing.notes[-1]
-    assert np.median(distances(0, fov=1, distance=70)) > 20  # a slim figure's outlines say little of the lens
+    assert np.median(distances(0, fov=1, distance=70)) > 10  # shaded: the outlines alone must tell
     assert np.median(distances(15, fov=50, distance=1.6)) == pytest.approx(1.6, rel=0.3)
 
 

@@ -27,7 +27,7 @@ EXACT, INEXACT, ROUGH = 0.0005, 0.0015, 0.007  # misfits: of true outlines, from
 ART = 1.2  # log-odds
 TRUST = 0.7  # in the prior's log-odds, since it has seen only renders
 FLAT, FLAT_ODDS = 0.7, 3.0  # pictures with this flatness give the prior no shading to read, and these odds of art
-COLOUR = 150.0  # log-odds for a unit of mismatch
+COLOUR = 200.0  # log-odds for a unit of mismatch
 TRIED, NEAR = (5.0, 15.0, 25.0, 35.0), 4.0  # elevations that are tried besides the prior's, and the deviation from each
 PAIR_REACH = 0.38
 RESTARTS = 6  # of hand-held cameras
@@ -185,6 +185,7 @@ class Problem:
             values[index] = *np.median(values[usual, :2], axis=0), *np.clip(placing, -1, 0.5)
             errors[index, 2:] = 0.2
         if np.median([flatness(sketch) for sketch in self.sketches]) > FLAT:
+            errors[:, 2:] = errors[:, 2:].clip(min=0.03)
             return Guess(values, errors, guess.level.clip(min=FLAT_ODDS), guess.drawn.clip(min=FLAT_ODDS))
         return Guess(values, errors, guess.level, guess.drawn)
 
@@ -221,7 +222,8 @@ class Problem:
                 np.log([min(1, 1 / sketch.aspect) for sketch in self.sketches]),
             )
             numbers[usual, LOG_SPAN] = np.mean((numbers[:, LOG_SPAN] + heights)[self._usual]) - heights[usual]
-            numbers[usual, ORIGIN_Y], own[usual, ORIGIN_Y], own[usual, LOG_SPAN] = 0, 0.002, 0.003
+            coarse = np.array([max(1, 200 / sketch.unit) for sketch in self.sketches])[usual]  # a box is whole pixels
+            numbers[usual, ORIGIN_Y], own[usual, ORIGIN_Y], own[usual, LOG_SPAN] = 0, 0.002 * coarse, 0.003 * coarse
         stated = np.isfinite(given.elevations)
         numbers[stated, ELEVATION] = given.elevations[stated]
         shared[stated, ELEVATION] = own[stated, ELEVATION] = own[stated, ROLL] = 0
