@@ -26,6 +26,12 @@ def chosen_device(name: str, *, suits_mps: bool = False) -> str:
     return "cpu" if name == "mps" and not suits_mps else name
 
 
+def mixed_precision(kind: str, wanted: bool = True) -> torch.autocast:
+    """bfloat16 for training. A CPU that only emulates it is ten times slower in it than in float32."""
+    native = kind == "cuda" or (kind == "cpu" and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    return torch.autocast(kind, torch.bfloat16, enabled=wanted and native)
+
+
 @cache
 def _best() -> str:
     if torch.cuda.is_available() and _computes("cuda"):

@@ -58,9 +58,8 @@ def predict(views: Sequence[View], model: ModelOptions, stage: Callable[[str], N
     composition = Composition.of(views, surface.bounds(), setup)
     wanted = unseen_cameras([view.camera for view in views], composition.staging.centre)
     invented = composition.views(wanted, Painter(surface, views) if setup.lifter == "depth" else None)
-    if (
-        invented and setup.model.backbone.optics.size >= SIZE
-    ):  # smaller views say less of the shape than the lifter knows
+    # Smaller views say less of the shape than the lifter knows.
+    if invented and setup.model.backbone.optics.size >= SIZE:
         stage("refit")
         surface = fitted([*views, *invented])
     return Prediction(replace(surface, invented=tuple(invented)), None if setup.lifter == "depth" else composition)

@@ -33,8 +33,8 @@ def shared(jobs: Sequence[Job], work: Callable[[Job], Answer]) -> list[Answer]:
 
 
 def on_own_device(model: ModelOptions) -> ModelOptions:
-    """With ``--device cuda``, each of a machine's processes takes another of its GPUs."""
-    if model.device != "cuda" or (team := _team()) is None:
+    """Unless the device is a named one, each of a machine's processes takes another of its CUDA GPUs."""
+    if model.device not in ("auto", "cuda") or (team := _team()) is None:
         return model
     import torch
 

@@ -12,8 +12,9 @@ from imageio.v3 import imread
 from PIL import Image
 
 from dcpp.calibration.bends import Original
-from dcpp.evaluation.pictures import on_white, outline_iou, psnr
+from dcpp.devices import check_device
 from dcpp.geometry.camera import Camera
+from dcpp.geometry.likeness import on_white, outline_iou, psnr
 from dcpp.geometry.view import View
 from dcpp.inputs.framing import squared
 from dcpp.options import MeshOptions
@@ -25,7 +26,7 @@ from dcpp.outputs.record import read_record
 from dcpp.outputs.surface import read_surface, write_surface
 from dcpp.outputs.transforms import Picture, write_transforms
 from dcpp.outputs.video import write_video
-from dcpp.predict import Prediction, check_device
+from dcpp.predict import Prediction
 from dcpp.provenance import mark_surface
 from dcpp.result import Agreement, warnings_of
 from dcpp.surface.extract import extract_mesh

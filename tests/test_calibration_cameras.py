@@ -17,7 +17,7 @@ from dcpp.data.model import in_unit_box, load_model, plain
 from dcpp.data.render import MeshRenderer
 from dcpp.data.textures import Palette
 from dcpp.errors import InputError
-from dcpp.evaluation.pictures import on_white, outline_iou, psnr
+from dcpp.geometry.likeness import on_white, outline_iou, psnr
 from dcpp.geometry.view import View
 from dcpp.inputs.posed import Posing, read_inputs
 from dcpp.inputs.transforms import read_folder

@@ -8,7 +8,7 @@ from PIL import Image
 import dcpp
 from dcpp.data.model import load_model
 from dcpp.data.render import MeshRenderer
-from dcpp.evaluation.pictures import on_white, outline_iou, psnr
+from dcpp.geometry.likeness import on_white, outline_iou, psnr
 from dcpp.inputs.cutout import bounds_of
 from dcpp.inputs.frames import read_frames
 from dcpp.inputs.pictures import read_rgba

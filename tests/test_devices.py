@@ -23,7 +23,7 @@ from dcpp.devices import chosen_device
 from dcpp.diffusion.composition import Composition
 from dcpp.diffusion.loading import set_up
 from dcpp.diffusion.model import Model, save_model
-from dcpp.evaluation.pictures import on_white, psnr
+from dcpp.geometry.likeness import on_white, psnr
 from dcpp.geometry.placement import add_at
 from dcpp.injection.blocks import BlockInjection
 from dcpp.lifting.triplane import TriplaneLifter

@@ -12,8 +12,8 @@ from dcpp.backbones.optics import Optics
 from dcpp.diffusion.pictures import as_rgba, as_tensor, with_background
 from dcpp.diffusion.sampler import sample
 from dcpp.diffusion.staging import Staging
-from dcpp.evaluation.pictures import on_white, outline_iou, psnr
 from dcpp.geometry.camera import Camera
+from dcpp.geometry.likeness import on_white, outline_iou, psnr
 from dcpp.geometry.poses import Poses, angle_weights, pose_with_lens, relative_pose
 from dcpp.geometry.reshoot import reshot
 from dcpp.geometry.volume import render_field

@@ -15,8 +15,8 @@ from PIL import Image, ImageDraw
 from safetensors.torch import load_file
 
 import dcpp
-from dcpp.evaluation.pictures import on_white, outline_iou, psnr
 from dcpp.evaluation.shapes import volume_iou
+from dcpp.geometry.likeness import on_white, outline_iou, psnr
 from dcpp.lifting.tiles import Batch, Tile, TileSet
 from dcpp.lifting.weights import load_lifter
 from dcpp.outputs.folder import is_free

@@ -11,8 +11,8 @@ from dcpp.data import gso
 from dcpp.data.model import bounds
 from dcpp.data.render import MeshRenderer
 from dcpp.errors import DcppError, InputError
-from dcpp.evaluation.pictures import on_white, outline_iou, psnr
 from dcpp.evaluation.protocol import ring
+from dcpp.geometry.likeness import on_white, outline_iou, psnr
 from dcpp.inputs.pictures import read_rgba
 
 FIRST = "Crosley_Alarm_Clock_Vintage_Metal"

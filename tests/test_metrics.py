@@ -11,8 +11,8 @@ from torch import nn
 
 from dcpp.errors import DcppError
 from dcpp.evaluation import lpips
-from dcpp.evaluation.pictures import on_white, outline_iou, psnr, ssim
 from dcpp.evaluation.shapes import mesh_scores, volume_iou
+from dcpp.geometry.likeness import on_white, outline_iou, psnr, ssim
 
 VGG16 = (64, 64, "pool", 128, 128, "pool", 256, 256, 256, "pool", 512, 512, 512, "pool", 512, 512, 512)
 

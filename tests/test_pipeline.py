@@ -12,9 +12,9 @@ from PIL import Image
 import dcpp
 from dcpp.data.model import load_model
 from dcpp.data.render import MeshRenderer
-from dcpp.evaluation.pictures import on_white, outline_iou, psnr
 from dcpp.evaluation.shapes import volume_iou
 from dcpp.geometry.camera import Camera
+from dcpp.geometry.likeness import on_white, outline_iou, psnr
 from dcpp.inputs.transforms import read_folder
 from dcpp.provenance import surface_belongs
 

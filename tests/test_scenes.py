@@ -14,8 +14,8 @@ from imageio.v3 import imread
 from PIL import Image
 
 import dcpp
-from dcpp.evaluation.pictures import on_white, outline_iou, overlap, psnr
 from dcpp.geometry.camera import Camera
+from dcpp.geometry.likeness import on_white, outline_iou, overlap, psnr
 from dcpp.scenes.options import SceneModelOptions
 from dcpp.scenes.views import Scenery
 from dcpp.scenes.weights import scene_backbone

@@ -6,7 +6,7 @@ import rooms
 from PIL import Image
 
 import dcpp
-from dcpp.evaluation.pictures import overlap
+from dcpp.geometry.likeness import overlap
 from dcpp.progress import SILENT, Stopwatch
 from dcpp.scenes.given import read_given
 from dcpp.scenes.maps import aligned, read_depth, read_instances

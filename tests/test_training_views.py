@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 import dcpp
 from dcpp.backbones.optics import Optics
 from dcpp.diffusion.loading import set_up
-from dcpp.evaluation.pictures import on_white, psnr
+from dcpp.geometry.likeness import on_white, psnr
 from dcpp.training.albums import Photo, RenderAlbum
 from dcpp.training.mimic import mimicked_hint
 

@@ -12,9 +12,9 @@ from dcpp.data.render import MeshRenderer, Render
 from dcpp.data.scenes import compose
 from dcpp.evaluation.lpips import Lpips
 from dcpp.evaluation.matching import Features, consistency, matches
-from dcpp.evaluation.pictures import on_white, outline_iou, overlap, psnr, ssim
 from dcpp.evaluation.scene_report import RANGE, TURNS, SceneOutcome
 from dcpp.geometry.camera import Camera
+from dcpp.geometry.likeness import on_white, outline_iou, overlap, psnr, ssim
 from dcpp.options import ModelOptions
 from dcpp.scenes.backbone import SceneBackbone
 from dcpp.scenes.views import Scenery, SceneView

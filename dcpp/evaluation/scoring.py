@@ -13,11 +13,11 @@ from dcpp.data.lighting import Light
 from dcpp.data.render import MeshRenderer
 from dcpp.errors import InputError
 from dcpp.evaluation.lpips import Lpips
-from dcpp.evaluation.pictures import on_white, psnr, ssim
 from dcpp.evaluation.protocol import SIZE, Case, ring
 from dcpp.evaluation.report import Outcome, mean_scores
 from dcpp.evaluation.shapes import mesh_scores
 from dcpp.geometry.camera import Camera
+from dcpp.geometry.likeness import on_white, psnr, ssim
 from dcpp.geometry.reshoot import reshot
 from dcpp.geometry.view import View
 from dcpp.inputs.pictures import read_rgba

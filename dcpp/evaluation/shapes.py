@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 
 from dcpp.data.model import Part
 from dcpp.data.render import MeshRenderer
-from dcpp.evaluation.pictures import overlap
+from dcpp.geometry.likeness import overlap
 
 POINTS = 30_000
 FSCORE_DISTANCE = 0.02

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from dcpp.data.render import Render
-from dcpp.evaluation.pictures import on_white, outline_iou, psnr
 from dcpp.geometry.camera import Camera
+from dcpp.geometry.likeness import on_white, outline_iou, psnr
 from dcpp.geometry.view import View
 from dcpp.options import ViewOptions
 from dcpp.outputs import layout

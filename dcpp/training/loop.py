@@ -17,6 +17,7 @@ from torch import Tensor
 from torch.optim.swa_utils import AveragedModel
 from torch.utils.data import DataLoader
 
+from dcpp.devices import mixed_precision
 from dcpp.errors import InputError
 from dcpp.options import TrainOptions
 from dcpp.training.course import Course
@@ -150,10 +151,7 @@ class Run:
             swap()
 
     def _precision(self) -> torch.autocast:
-        """A CPU that only emulates bfloat16 is ten times slower in it than in float32."""
-        kind = self.accelerator.device.type
-        native = kind == "cuda" or (kind == "cpu" and torch.ops.mkldnn._is_mkldnn_bf16_supported())
-        return torch.autocast(kind, torch.bfloat16, enabled=self.settings.bfloat16 and native)
+        return mixed_precision(self.accelerator.device.type, self.settings.bfloat16)
 
     def _blend(self, averages: Sequence[Tensor], values: Sequence[Tensor], count: Tensor | int) -> None:
         share = max(1 / self.settings.average_steps, 10 / (self.step + 10))

@@ -42,7 +42,7 @@ def train(
                 held.enter_context(FileLock(folder / ".lock", blocking=False))
             except Timeout as error:
                 raise InputError(f"Another run is training in {folder}. Choose another folder with -o.") from error
-        from dcpp.predict import check_device
+        from dcpp.devices import check_device
         from dcpp.training.loop import run_recipe
 
         check_device(options.device)
