@@ -36,6 +36,8 @@ def generate(
     run = Stopwatch(progress)
     run.stage("read")
     paths = [Path(image) for image in ([images] if isinstance(images, str | Path) else images)]
+    if output is not None and Path(output).is_file():  # said before the pictures are worked on
+        raise InputError(f"{output} is a file, not a folder. Give another with -o.")
     posed = read_inputs(paths, posing)
     run.notes(posed.notes)
     angles = view_angles(views, [view.camera for view in posed.views])

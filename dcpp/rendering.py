@@ -1,6 +1,7 @@
 """Pictures of a mesh file with their cameras, in a folder that ``mesh`` and ``generate`` read."""
 
 from dataclasses import asdict
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,8 @@ def render(
         (out.staged / "depth").mkdir()
         for each, depth, ids in zip(angles, depths, instances, strict=True):
             picture = renderer.render(orbit.camera(each, views.size))
-            np.save(out.staged / depth, picture.depth)
+            np.save(content := BytesIO(), picture.depth)  # NumPy's own writing hides that a disk is full
+            (out.staged / depth).write_bytes(content.getvalue())
             write_png(out.staged / ids, picture.instances.astype(np.uint8 if len(parts) < 256 else np.uint16))
             made.append(View(picture.rgba, picture.camera))
         write_transforms(out.staged, made)

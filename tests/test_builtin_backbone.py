@@ -39,11 +39,8 @@ def test_the_other_views_help_the_backbone(conditioning):
 
 
 def test_more_inputs_score_higher():
-    assert (
-        score((0,), lifter="triplane")
-        < score((0, 180), lifter="triplane")
-        < score((0, 90, 180, 270), lifter="triplane")
-    )
+    one, two, four = (score(azimuths, lifter="triplane") for azimuths in [(0,), (0, 180), (0, 90, 180, 270)])
+    assert one < two < four
 
 
 def test_a_single_input_is_given_a_back_view():

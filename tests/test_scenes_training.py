@@ -137,7 +137,7 @@ def test_eval_scores_scenes_from_a_folder(cli, tmp_path):
     results = {
         (each["cameras"], each["lifter"]): each for each in json.loads((tmp_path / "s.json").read_text())["results"]
     }
-    assert status == 0 and "SIFT" in table and "Hit Rate" in table and "2 meshes" in table
+    assert status == 0 and "SIFT" in table and "Hits" in table and "2 meshes" in table
     with_pixels, alone = (results["45° turn", lifter]["mean"] for lifter in ("depth", "none"))
     assert with_pixels["iou"] > max(0.7, alone["iou"]) and with_pixels["psnr"] > alone["psnr"]
     assert results["paper's range", "depth"]["objects"]["scene 0"]["lpips"] is None

@@ -19,7 +19,7 @@ METRICS = {
     "ssim": ("SSIM", ".3f"),
     "lpips": ("LPIPS", ".3f"),
     "iou": ("IoU", ".3f"),
-    "hit_rate": ("Hit Rate", ".3f"),
+    "hit_rate": ("Hits", ".3f"),
     "dist": ("Dist", ".1f"),
     "object_iou": ("Object", ".3f"),
     "kept": ("Kept", ".3f"),
@@ -54,14 +54,14 @@ class SceneReport:
     def table(self) -> Table:
         table = Table(
             title=f"{len(self.outcomes)} composed scenes, of {self.about['furniture']}",
-            caption=f"Matcher: {self.about['matcher']}. Object: IoU under each object's own id; Kept: the share with "
-            "0.5 or more. The paper's row is for its own scenes, matched by MASt3R.",
+            caption=f"Hits: Hit Rate. Matcher: {self.about['matcher']}. Object: IoU under each object's own id; "
+            "Kept: the share with 0.5 or more. The paper's row is for its own scenes, matched by MASt3R.",
             box=box.SIMPLE_HEAD,
             collapse_padding=True,
             pad_edge=False,
         )
         for heading in ("Cameras", "Lifter", *(heading for heading, _ in METRICS.values())):
-            table.add_column(heading, justify="left" if heading == "Cameras" else "right", no_wrap=True)
+            table.add_column(heading, justify="left" if heading == "Cameras" else "right", no_wrap=heading != "Cameras")
         rows = [(each["cameras"], each["lifter"], each["mean"]) for each in self.results()]
         for case, method, scores in (*rows, (RANGE, "paper", PAPER)):
             cells = ("-" if scores.get(key) is None else f"{scores[key]:{form}}" for key, (_, form) in METRICS.items())
