@@ -61,6 +61,5 @@ class Original:
 def bent_views(views: Sequence[View], bends: Sequence[Bend | None]) -> tuple[list[View], list[Original | None]]:
     """The views to fit and paint from, and the originals of those that were bent."""
     pairs = list(zip(views, bends, strict=True))
-    return [bend(view) if bend else view for view, bend in pairs], [
-        bend and Original(view.rgba, bend) for view, bend in pairs
-    ]
+    originals = [Original(view.rgba, bend) if bend else None for view, bend in pairs]
+    return [bend(view) if bend else view for view, bend in pairs], originals

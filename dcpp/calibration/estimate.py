@@ -68,10 +68,8 @@ class Estimate:
         A few views that do not fit are art, which is likely drawn level, and no better for fitting a little less badly.
         """
         count = len(self.rig.numbers)
-        redundant, misfit = (
-            max(1.5 * count - 2, 3 * count - 8),
-            min(self.misfit, INEXACT) if count <= FEW else self.misfit,
-        )
+        redundant = max(1.5 * count - 2, 3 * count - 8)
+        misfit = min(self.misfit, INEXACT) if count <= FEW else self.misfit
         art = ART * (self.kind is Kind.DRAWN) * min(1, self.misfit / INEXACT)
         outlines = redundant / 2 * np.log1p((misfit / EXACT) ** 2) + (self.misfit / ROUGH) ** 2
         return float(self.surprise - art + outlines + COLOUR * self.mismatch)
@@ -179,7 +177,7 @@ class Problem:
         others = [(sketch, row) for sketch, row, known in zip(self.sketches, values, usual, strict=True) if known]
         origin = np.median([sketch.pixels(row[ORIGIN]) for sketch, row in others], axis=0)
         scale = np.median([row[LOG_SPAN] - np.log(sketch.unit) for sketch, row in others])
-        for index in np.flatnonzero(~usual):
+        for index in np.flatnonzero(~usual).tolist():
             sketch = self.sketches[index]
             placing = (0, 0, -0.1) if sketch.whole else (*sketch.place(origin), scale + np.log(sketch.unit))
             values[index] = *np.median(values[usual, :2], axis=0), *np.clip(placing, -1, 0.5)
@@ -217,10 +215,8 @@ class Problem:
         if kind is Kind.DRAWN or np.isfinite(given.nearness):
             numbers[:, NEARNESS], shared[:, NEARNESS] = np.nan_to_num(given.nearness, nan=1 / FAR), 0
         if kind is Kind.DRAWN and not np.nan_to_num(given.elevations).any():  # one height and one ground line
-            usual, heights = (
-                self._usual & [sketch.whole for sketch in self.sketches],
-                np.log([min(1, 1 / sketch.aspect) for sketch in self.sketches]),
-            )
+            usual = self._usual & [sketch.whole for sketch in self.sketches]
+            heights = np.log([min(1, 1 / sketch.aspect) for sketch in self.sketches])
             numbers[usual, LOG_SPAN] = np.mean((numbers[:, LOG_SPAN] + heights)[self._usual]) - heights[usual]
             coarse = np.array([max(1, 200 / sketch.unit) for sketch in self.sketches])[usual]  # a box is whole pixels
             numbers[usual, ORIGIN_Y], own[usual, ORIGIN_Y], own[usual, LOG_SPAN] = 0, 0.002 * coarse, 0.003 * coarse

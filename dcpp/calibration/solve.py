@@ -74,10 +74,10 @@ def _normal_equations(misses: Misses, rig: Rig, weights: np.ndarray) -> tuple[np
     """The curvature (7V, 7V) and slope (7V,) of half the weighted squared gaps, as each point slides along its ray."""
     count, rates = len(misses.rays), rig.rates
     seen, there, here = misses.pulls(rig)
-    rows = np.zeros((count, len(rates), NUMBERS), np.float32)
-    rows[np.arange(count), misses.others] = np.einsum("ni,naij,nj->na", there, rates[misses.others], seen)
-    rows[np.arange(count), misses.owners] = -np.einsum("ni,naij,nj->na", here, rates[misses.owners], misses.points)
-    rows, roots = rows.reshape(count, len(rates) * NUMBERS), np.sqrt(weights)
+    by_view = np.zeros((count, len(rates), NUMBERS), np.float32)
+    by_view[np.arange(count), misses.others] = np.einsum("ni,naij,nj->na", there, rates[misses.others], seen)
+    by_view[np.arange(count), misses.owners] = -np.einsum("ni,naij,nj->na", here, rates[misses.owners], misses.points)
+    rows, roots = by_view.reshape(count, len(rates) * NUMBERS), np.sqrt(weights)
     rows *= roots[:, None]
     firsts = np.flatnonzero(np.diff(misses.rays, prepend=-1))
     slides = here[:, 2].astype(np.float32)

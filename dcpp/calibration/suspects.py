@@ -42,13 +42,11 @@ def _swapped(problem: Problem, names: Sequence[str]) -> list[str]:
 def _stranger(problem: Problem, estimate: Estimate, names: Sequence[str]) -> list[str]:
     strange, count = strangeness(problem.sketches), len(names)
     if count == 2:
-        unlike = strange.min() > STRANGE
-        return [f"{names[0]} and {names[1]} have next to no colour in common. Check that they show one object."] * bool(
-            unlike
-        )
+        unlike = f"{names[0]} and {names[1]} have next to no colour in common. Check that they show one object."
+        return [unlike] if strange.min() > STRANGE else []
     mend = "Leave it out, or check its angle and its cut-out."
     if strange.max() > STRANGE > 2 * np.sort(strange)[-2]:
-        return [f"{names[strange.argmax()]} seems to show another object: its colours are not the others'. {mend}"]
+        return [f"{names[int(strange.argmax())]} seems to show another object: its colours are not the others'. {mend}"]
     if count < 4 or estimate.misfit < MISFIT * (4 / count) ** 0.5:
         return []
     misses = problem.misses(estimate.rig)

@@ -108,10 +108,11 @@ class Layers(nn.ModuleDict):
         return figures | {"elevation": means[network.ELEVATION], "nearness": means[network.NEARNESS]}
 
     def save(self, path: Path) -> None:
-        folded = {
-            name: layer if name in network.MATRICES else fuse_conv_bn_eval(*layer.children())
-            for name, layer in self.eval().items()
-        }
+        folded = dict(self.eval().items())
+        for name in network.CONVOLUTIONS:
+            convolution, norm = self[name].children()
+            assert isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
+            folded[name] = fuse_conv_bn_eval(convolution, norm)
         save_weights(nn.ModuleDict(folded).state_dict(), {"prior": "cameras", "format": 1}, path)
 
 

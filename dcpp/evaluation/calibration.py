@@ -95,8 +95,10 @@ def camera_figures(views: Sequence[View]) -> tuple[PosedInputs, dict[str, float]
 def main(root: Path) -> None:
     rows, verdicts = [], []
     for index, scan in enumerate(find_scans(root)):
-        (part,) = scan.parts() or ()
-        views, row = shots(MeshRenderer([part], Light()), index), {}
+        if scan.published or not (parts := scan.parts()):
+            raise InputError(f"{scan.folder} holds no textured scan. Give a folder in GSO's own layout.")
+        (part,), row = parts, dict[str, float]()
+        views = shots(MeshRenderer(parts, Light()), index)
         truth = trimesh.sample.sample_surface(trimesh.Trimesh(part.vertices, part.faces), POINTS, seed=1)[0]
         for case, chosen in CASES.items():
             posed, figures = camera_figures(views[chosen])
