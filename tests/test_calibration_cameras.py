@@ -175,6 +175,23 @@ def test_left_and_right_swapped_are_named_with_the_mend(tmp_path, quick):
     assert all({"azimuth", "elevation", "fov", "distance"} <= each.keys() for each in record["inputs"])
 
 
+@pytest.mark.parametrize("side", [90, 270])
+def test_a_side_gains_nothing_from_having_no_neighbour_to_compare_colours_with(tmp_path, side):
+    paths = objects.save_pictures(tmp_path, shots(creature(2), [45, side], **FLAT), ["front_left.png", "side.png"])
+    posed = read_inputs(paths, Posing())
+    assert angles_of(posed)[0] == pytest.approx([45, side])
+    assert posed.suspicions == []
+
+
+def test_three_quarter_views_that_pass_for_sides_are_named_with_their_angles(tmp_path):
+    def suspicions(azimuths):
+        return read_inputs(save_cropped(tmp_path, shots(creature(1), azimuths, **FLAT)), Posing()).suspicions
+
+    (doubt,) = suspicions([45, 180, 315])
+    assert doubt.startswith("picture_a.png and picture_c.png") and "--azimuths 45 180 315" in doubt
+    assert suspicions([90, 180, 270]) == []
+
+
 @pytest.mark.parametrize("azimuths", [[0, 90, 180], QUARTERS])
 def test_a_view_of_another_colour_is_named(tmp_path, azimuths):
     views = objects.views(azimuths, **FLAT)

@@ -240,6 +240,12 @@ def test_other_layouts_ask_for_azimuths(tmp_path, azimuths):
 def test_the_layouts_of_real_drawings(test_data, files, azimuths):
     posed = read_inputs([test_data / "drawings" / f"{name}.png" for name in files.split()], Posing())
     assert [view.camera.azimuth for view in posed.views] == azimuths
+    assert posed.suspicions == []
+
+
+def test_real_three_quarter_drawings_are_not_taken_for_sides_without_a_word(test_data):
+    posed = read_inputs(sorted((test_data / "drawings").glob("mushroom_*.png")), Posing())
+    assert "--azimuths 45 180 315" in posed.suspicions[0]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,10 @@ LINES, SAMPLES = 96, 10  # epipolar lines, and colours along the half of each th
 
 def mismatch(sketches: Sequence[Sketch], rig: Rig, azimuths: np.ndarray) -> float:
     """How far neighbouring views are from having the same colours along each epipolar line, in the halves that face
-    each other and so show the same surface. The stated ``azimuths`` pick the neighbours, so that rigs compare."""
+    each other and so show the same surface. The stated ``azimuths`` pick the neighbours, so that rigs compare.
+
+    It is 0 only where there is nothing to compare.
+    """
     found = []
     for i, j in itertools.combinations(range(len(sketches)), 2):
         one, other = rig.backs[[i, j]]

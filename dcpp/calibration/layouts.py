@@ -39,20 +39,23 @@ def usual_layout(problem: Problem) -> list[float] | None:
 
 def best_layout(problem: Problem, options: Sequence[list[float]]) -> list[float] | None:
     """Of two or more lists of azimuths, the one that fits clearly better than the others, if one does."""
-    (best, option), (second, _), *_ = sorted(((odds(problem.at(each)), each) for each in options), reverse=True)
+    (best, option), (second, _), *_ = sorted(zip(odds(problem, options), options, strict=True), reverse=True)
     return option if best - second >= CLEAR_LEAD else None
 
 
-def odds(problem: Problem) -> float:
-    """The log-odds of the problem's azimuths, up to a constant."""
+def odds(problem: Problem, options: Sequence[Sequence[float]]) -> list[float]:
+    """The log-odds of each list of azimuths, up to a constant. Colours count only if all have neighbours to compare."""
+    figures = np.array([_figures(problem.at(each)) for each in options])
+    figures[..., -1] *= figures[..., -1].all()
+    return list((figures @ WEIGHTS).max(axis=1))
+
+
+def _figures(problem: Problem) -> list[list[float]]:
+    """What ``WEIGHTS`` weigh, for each kind of cameras that is tried."""
     turns, around = _turns(problem), np.radians(problem.given.azimuths)
     few = problem[spread_out(list(np.column_stack([np.cos(around), np.sin(around)])), JUDGED)]
-    return max(
-        float(np.dot(WEIGHTS, [turns, np.log1p((each.misfit / EXACT) ** 2), each.surprise, each.mismatch]))
-        for each in (
-            few.fitted(kind, thorough=False) for kind in [Kind.TURNTABLE] + [Kind.LEVEL] * (len(around) <= FEW)
-        )
-    )
+    fits = (few.fitted(kind, thorough=False) for kind in [Kind.TURNTABLE] + [Kind.LEVEL] * (len(around) <= FEW))
+    return [[turns, np.log1p((each.misfit / EXACT) ** 2), each.surprise, each.mismatch] for each in fits]
 
 
 def _fits(problem: Problem) -> bool:

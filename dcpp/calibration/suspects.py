@@ -10,14 +10,16 @@ from dcpp.calibration.layouts import odds
 
 STRANGE = 0.75  # the share of a view's colours that no other view has
 MISFIT, RELIEF = 0.006, 3.0  # a misfit that wants explaining, and by how much leaving one view out must lessen it
-SWAPPED = 3.0  # log-odds
+SWAPPED, ALIKE = 3.0, 1.5  # log-odds: by which a mend must lead, and within which a rival fits about as well
 
 
 def suspicions(problem: Problem, estimate: Estimate, names: Sequence[str], guessed: bool) -> list[str]:
-    """At most one line. Azimuths that were ``guessed`` have been judged already."""
+    """At most one line. In azimuths that were ``guessed``, left and right have been judged already."""
     if len(names) < 2:
         return []
-    return ([] if guessed else _swapped(problem, names)) or _stranger(problem, estimate, names)
+    if guessed:
+        return _stranger(problem, estimate, names) or _three_quarters(problem, names)
+    return _swapped(problem, names) or _stranger(problem, estimate, names)
 
 
 def _swapped(problem: Problem, names: Sequence[str]) -> list[str]:
@@ -28,15 +30,43 @@ def _swapped(problem: Problem, names: Sequence[str]) -> list[str]:
     mends = [-azimuths % 360]
     if off_side.min() < 15 and ((off_side >= 15) & (off_side < 70)).any():  # the side views alone
         mends.append(np.where(off_side < 15, mends[0], azimuths))
-    lead, mend = max((odds(problem.at(each)), each.tolist()) for each in mends)
-    if lead - odds(problem) < SWAPPED:
+    lead, mend = _best_rival(problem, mends)
+    if lead < SWAPPED:
         return []
     changed = [name for name, old, new in zip(names, azimuths, mend, strict=True) if abs(old - new) > 40]
     listed = ", ".join(changed[:4]) + " ..." * (len(changed) > 4)
     return [
         f"Left and right seem to be swapped for {listed}: azimuth 90 is the view that faces the picture's left. "
-        f"Try --azimuths {' '.join(f'{each:g}' for each in mend)}."
+        f"Try {_option(mend)}."
     ]
+
+
+def _three_quarters(problem: Problem, names: Sequence[str]) -> list[str]:
+    """Two three-quarter views mirror each other as opposite views do, so with a third they pass for right angles."""
+    azimuths = problem.given.azimuths
+    if len(azimuths) != 3:
+        return []
+    middle = int(np.count_nonzero((azimuths - azimuths[:, None]) % 180, axis=1).argmax())
+    turns = (azimuths - azimuths[middle] + 180) % 360 - 180
+    lead, rival = _best_rival(problem, [turns / 2 % 360, 180 + 1.5 * turns])  # the third as the front, or the back
+    if lead < -ALIKE:
+        return []
+    pair = " and ".join(name for index, name in enumerate(names) if index != middle)
+    return [
+        f"{pair} were taken for opposite views, but may be three-quarter views. "
+        f"If so, give the angles: {_option(rival)} fits about as well."
+    ]
+
+
+def _best_rival(problem: Problem, rivals: Sequence[np.ndarray]) -> tuple[float, list[float]]:
+    """The likeliest of other azimuths, after its lead over the problem's own in log-odds."""
+    options = [each.tolist() for each in (problem.given.azimuths, *rivals)]
+    own, *others = odds(problem, options)
+    return max(zip((other - own for other in others), options[1:], strict=True))
+
+
+def _option(azimuths: Sequence[float]) -> str:
+    return f"--azimuths {' '.join(f'{each:g}' for each in azimuths)}"
 
 
 def _stranger(problem: Problem, estimate: Estimate, names: Sequence[str]) -> list[str]:
