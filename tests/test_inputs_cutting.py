@@ -103,12 +103,15 @@ def test_a_ring_keeps_its_hole(tmp_path, name):
     assert rgba[128, 128, 3] == 0
 
 
+@pytest.mark.parametrize("cameras", ["estimated", "options", "file"])
 @pytest.mark.parametrize(("seen_from_behind", "alpha"), [(WHITE, 0), (objects.BODY, 255)])
-def test_the_opposite_view_tells_a_white_belly_from_a_hole(tmp_path, seen_from_behind, alpha):
+def test_the_opposite_view_tells_a_white_belly_from_a_hole(tmp_path, seen_from_behind, alpha, cameras):
+    objects.save_posed(tmp_path, objects.views())
+    posings = {"options": Posing(None, [0], 10, 7), "file": Posing(cameras=tmp_path / "transforms.json")}
     for name, middle in (("front.png", WHITE), ("back.png", seen_from_behind)):
         disc = drawn(lambda draw, middle=middle: draw.ellipse((150, 150, 870, 870), middle, objects.BODY, 200))
         over(WHITE, disc).save(tmp_path / name)
-    rgba = read_inputs([tmp_path / "front.png", tmp_path / "back.png"], Posing()).views[0].rgba
+    rgba = read_inputs([tmp_path / "front.png", tmp_path / "back.png"], posings.get(cameras, Posing())).views[0].rgba
     assert rgba[len(rgba) // 2, len(rgba) // 2].tolist() == [alpha] * 4
 
 

@@ -134,7 +134,7 @@ def test_of_many_frames_a_well_spread_64_are_taken(tmp_path, truth):
     taken = [view.camera.azimuth for view in posed.views]
     assert len(set(taken)) == 64
     assert np.diff([*taken, 360]).max() < 10.1
-    assert "64 well-spread frames of the 134" in posed.notes[0]
+    assert "64 well-spread frames of the 134 in transforms.json" in posed.notes[0]
 
 
 def test_lens_distortion_is_undone(tmp_path):
@@ -164,6 +164,7 @@ def test_cameras_are_matched_by_name_or_else_by_order(tmp_path, truth):
     assert_same(posed.views, truth)
     assert posed.exact
     assert "in order" in posed.notes[0]
+    assert str(tmp_path) not in posed.notes[0]
     with pytest.raises(InputError, match=r"no single entry for .*y\.png"):
         read_inputs([paths[0], renamed[1], paths[2]], posing)
 

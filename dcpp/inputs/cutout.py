@@ -24,7 +24,6 @@ class Cutout:
     box: Box  # where it lies in the picture; it may reach outside
     picture_size: tuple[int, int]
     name: str
-    cut_sides: frozenset[int] = frozenset()  # where the picture's frame cuts the object off
     backdrop: np.ndarray | None = None  # (3,) the colour that was keyed out, if one was
 
     @property

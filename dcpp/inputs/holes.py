@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
 from dcpp.geometry.camera import Camera
 from dcpp.inputs.cutout import Cutout, bounds_of
+from dcpp.inputs.pictures import border_of
 
 _OPPOSITE = -0.985  # the cosine between lines of sight, 10 degrees from one line
 _COVERED = 0.98  # of a hole, by the opposite outline
@@ -25,9 +25,12 @@ def without_false_holes(cutouts: Sequence[Cutout], cameras: Sequence[Camera]) ->
 
 
 def _closed(cutout: Cutout, opposite: Cutout) -> Cutout:
+    """The two outlines are matched by their boxes, which an object that the frame cuts off does not have."""
+    from scipy import ndimage
+
     solid = cutout.solid
     labels, count = ndimage.label(np.pad(~solid, 1, constant_values=True))
-    if count == 1 or cutout.cut_sides or opposite.cut_sides:
+    if count == 1 or border_of(solid).any() or border_of(opposite.solid).any():
         return cutout
     labels = labels[1:-1, 1:-1]
     left, top, right, bottom = bounds_of(solid)

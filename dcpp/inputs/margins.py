@@ -1,7 +1,6 @@
 """Telling a tight crop from an object that the frame cuts off, and giving cut-outs the margin that says which."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +14,7 @@ def with_margins(cutouts: Sequence[Cutout]) -> list[Cutout]:
     cuts = [_cut_sides(cutout) for cutout in cutouts]
     # What no picture shows beyond, such as a flat base on the bottom edge of them all, is where the object ends.
     ends = frozenset.intersection(*cuts) & ({TOP, BOTTOM} if len(cuts) > 1 else {LEFT, TOP, RIGHT, BOTTOM})
-    return [_with_margin(replace(cutout, cut_sides=cut - ends)) for cutout, cut in zip(cutouts, cuts, strict=True)]
+    return [_with_margin(cutout, cut - ends) for cutout, cut in zip(cutouts, cuts, strict=True)]
 
 
 def _cut_sides(cutout: Cutout) -> frozenset[int]:
@@ -34,11 +33,11 @@ def _cut_sides(cutout: Cutout) -> frozenset[int]:
     return frozenset(cut)
 
 
-def _with_margin(cutout: Cutout) -> Cutout:
+def _with_margin(cutout: Cutout, cut_sides: frozenset[int]) -> Cutout:
     bounds = bounds_of(cutout.solid)
     margin = max(2, round(_MARGIN * extent_of(bounds)))
     left, top, right, bottom = (
-        edge + (0 if side in cutout.cut_sides else margin) * (-1 if side in (LEFT, TOP) else 1)
+        edge + (0 if side in cut_sides else margin) * (-1 if side in (LEFT, TOP) else 1)
         for side, edge in enumerate(bounds)
     )
     return cutout.cropped((left, top, right, bottom))

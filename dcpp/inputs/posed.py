@@ -14,6 +14,7 @@ from dcpp.geometry.camera import Camera
 from dcpp.geometry.view import View
 from dcpp.inputs.cutout import Cutout, is_one_piece
 from dcpp.inputs.cutting import Cutter, Source, object_side
+from dcpp.inputs.holes import without_false_holes
 from dcpp.inputs.margins import with_margins
 from dcpp.inputs.names import Named, angles_from_names
 from dcpp.inputs.pictures import MAX_VIEWS, list_pictures, read_fov
@@ -62,11 +63,11 @@ def read_inputs(images: Sequence[Path], posing: Posing) -> PosedInputs:
 
     azimuths = posing.azimuths or _found_azimuths(cutouts, named, problem, notes)
     if posing.exact and posing.distance and posing.fov:
-        views = [
-            cutout.seen_by(Camera.orbit(azimuth, elevation or 0, posing.distance, posing.fov, *cutout.picture_size))
+        cameras = [
+            Camera.orbit(azimuth, elevation or 0, posing.distance, posing.fov, *cutout.picture_size)
             for cutout, azimuth, elevation in zip(cutouts, azimuths, elevations, strict=True)
         ]
-        return PosedInputs(views, True, notes)
+        return PosedInputs(list(map(Cutout.seen_by, without_false_holes(cutouts, cameras), cameras)), True, notes)
     from dcpp.inputs.calibrating import frame
 
     framed = frame(cutouts, problem().at(azimuths), fovs, guessed=not (posing.azimuths or named))

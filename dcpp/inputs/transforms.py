@@ -11,8 +11,10 @@ from dcpp.calibration.bends import Original, bent_views
 from dcpp.errors import InputError
 from dcpp.geometry.camera import spread_out
 from dcpp.geometry.view import View
+from dcpp.inputs.cutout import Cutout
 from dcpp.inputs.cutting import Cutter, Source, object_side
 from dcpp.inputs.frames import Frame, read_frames
+from dcpp.inputs.holes import without_false_holes
 from dcpp.inputs.pictures import MAX_VIEWS, check_header
 from dcpp.inputs.upright import turn_to_y, up_direction
 
@@ -36,7 +38,7 @@ def read_folder(folder: Path) -> PosedFolder:
     inputs, frames = read_frames(path)
     chosen = _well_spread(inputs or frames)
     listed = len(inputs or frames)
-    notes = [f"Using {len(chosen)} well-spread frames of the {listed} in {path}."] if len(chosen) < listed else []
+    notes = [f"Using {len(chosen)} well-spread frames of the {listed} in {path.name}."] if len(chosen) < listed else []
     sources = [Source(frame.path, frame.mask, is_cut_out=bool(inputs)) for frame in chosen]
     posed = _posed(path, sources, chosen, [] if inputs else frames, 0.0, notes)
     views, originals = bent_views(posed.views, [frame.bend for frame in chosen])
@@ -49,7 +51,7 @@ def read_cameras(path: Path, sources: Sequence[Source]) -> PosedFolder:
     matched, notes = [_entry_for(source.path, inputs, frames) for source in sources], []
     chosen = [frame for frame in matched if frame is not None]
     if not chosen and len(sources) == len(inputs or frames):
-        chosen, notes = inputs or frames, [f"{path} names other pictures, so its cameras are taken in order."]
+        chosen, notes = inputs or frames, [f"{path.name} names other pictures, so its cameras are taken in order."]
     elif None in matched:
         raise InputError(
             f"{path} has no single entry for {sources[matched.index(None)].path}. "
@@ -76,16 +78,17 @@ def _posed(
     if level and (up := up_direction(np.stack([frame.pose for frame in level])))[1] < math.cos(math.radians(tilt)):
         rotation = turn_to_y(up)
         shown = ", ".join(f"{value + 0:g}" for value in up.round(2))
-        notes = [*notes, f"Up in {path} is ({shown}). The result is turned so that Y is up."]
-    views, cutter = [], Cutter(object_side(len(sources)), whole_frame=True)
-    for source, frame in zip(sources, chosen, strict=True):
-        cutout = cutter.cut_out(source)
-        view = cutout.seen_by(frame.camera(cutout.picture_size).moved(rotation))
+        notes = [*notes, f"Up in {path.name} is ({shown}). The result is turned so that Y is up."]
+    cutter = Cutter(object_side(len(sources)), whole_frame=True)
+    cutouts = [cutter.cut_out(source) for source in sources]
+    cameras = [frame.camera(each.picture_size).moved(rotation) for frame, each in zip(chosen, cutouts, strict=True)]
+    views = list(map(Cutout.seen_by, without_false_holes(cutouts, cameras), cameras))
+    del cutouts  # so that a picture and its undistorted copy are not both kept
+    for index, frame in enumerate(chosen):
         if any(frame.distortion):
             from dcpp.inputs.distortion import undistorted
 
-            view = undistorted(view, frame.distortion)
-        views.append(view)
+            views[index] = undistorted(views[index], frame.distortion)
     return PosedFolder(views, [*notes, *cutter.notes])
 
 
