@@ -21,6 +21,7 @@ from dcpp.result import Agreement, warnings_of
 from dcpp.sharing import on_own_device, one_process_first, shared
 
 MASKS = "masks"
+REPLACED = "The result is that of another run, and is kept. Remove it to have it made again."
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def batch(
         status: Literal["made", "skipped"] = "skipped"
         try:
             pictures, known = _pictures(source, posing)
-            order = order_of([pictures, asdict(known), *settings])
+            order = order_of([pictures, _listed_masks(known), asdict(known), *settings])
             if not ledger.is_done(source.name, order):
                 progress.stage(f"make {source.name} ({sources.index(source) + 1} of {len(sources)})")
                 pipeline.generate(pictures, target, posing=known, views=views, mesh=mesh, model=own)
@@ -86,6 +87,7 @@ def batch(
             for note in facts["notes"] if status == "made" else ():
                 progress.note(f"{source.name}: {note}")
             remarks = warnings_of(inputs, facts.get("suspicions", ()))
+            remarks += [REPLACED] if ledger.is_replaced(source.name, order) else []
             return Item(source.name, target, status, time.perf_counter() - start, inputs, remarks)
         except Exception as error:  # whatever one object does, the night's work on the others goes on
             message = str(error) if isinstance(error, DcppError) else f"{type(error).__name__}: {error}"
@@ -128,3 +130,9 @@ def _pictures(source: Path, posing: Posing) -> tuple[list[Path], Posing]:
         inputs, frames = read_frames(cameras)
         return list_pictures([frame.path for frame in inputs or frames]), posing
     return list_pictures([source]), posing
+
+
+def _listed_masks(posing: Posing) -> list[Path]:
+    """The mask files that the cameras' file names."""
+    inputs, frames = read_frames(posing.cameras) if posing.cameras else ([], [])
+    return [frame.mask for frame in inputs or frames if frame.mask and frame.mask.is_file()]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import itertools
 import json
 import os
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from typing import Any
 from dcpp import __version__
 from dcpp.errors import InputError
 from dcpp.outputs import layout
+from dcpp.outputs.folder import numbered_paths, result_name
 from dcpp.outputs.record import file_hash, read_record
 
 LEDGER = ".dcpp-batch"
@@ -31,8 +31,7 @@ class Ledger:
         source = source.resolve()
         mark = Path(LEDGER, f"source-{_digest(os.fsencode(source))}")
         if output is None:
-            stem = source.name.lstrip(".-")[:60] or "batch"
-            names = (Path(f"{stem}_3d" + f"_{number}" * (number > 1)) for number in itertools.count(1))
+            names = numbered_paths(Path(), result_name(source.name))
             output = next(name for name in names if (name / mark).exists() or not os.path.lexists(name))
         try:
             (output / mark).mkdir(parents=True, exist_ok=True)
@@ -41,10 +40,14 @@ class Ledger:
         return cls(output)
 
     def is_done(self, name: str, order: str) -> bool:
-        """Whether the result is the one that was made to this ``order``, with none of its files missing."""
+        """Whether a result was made to this ``order``, and one is there with none of its files missing."""
         files, entry = read_record(self.folder / name).files, self._entry(name)
-        whole = all((self.folder / name / file).is_file() for file in files)
-        return whole and entry.is_file() and entry.read_bytes() == self._text(name, order)
+        whole = layout.VIDEO in files and all((self.folder / name / file).is_file() for file in files)
+        return whole and entry.is_file() and entry.read_bytes().startswith(order.encode())
+
+    def is_replaced(self, name: str, order: str) -> bool:
+        """Whether another run, such as an edit, has taken the place of the result that was made to this ``order``."""
+        return self._entry(name).read_bytes() != self._text(name, order)
 
     def enter(self, name: str, order: str) -> None:
         self._entry(name).write_bytes(self._text(name, order))
@@ -55,7 +58,7 @@ class Ledger:
     def _text(self, name: str, order: str) -> bytes:
         """It names the result by the files that a later ``dcpp mesh`` leaves alone."""
         files = read_record(self.folder / name).files
-        return json.dumps([order, files.get(layout.TRANSFORMS), files.get(layout.VIDEO)]).encode()
+        return f"{order} {files.get(layout.TRANSFORMS)} {files.get(layout.VIDEO)}".encode()
 
 
 def order_of(settings: Any) -> str:

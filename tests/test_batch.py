@@ -78,6 +78,26 @@ def test_a_second_run_redoes_only_what_changed(cli, shelf, calls, tmp_path):
     assert redone("--size", 64) == []
 
 
+def test_a_mask_that_the_cameras_file_names_counts_among_an_objects_files(shelf, calls, tmp_path):
+    listed = json.loads((shelf / "c/transforms.json").read_text())
+    listed["frames"][0]["mask_path"] = "cut/a.png"
+    (shelf / "c/transforms.json").write_text(json.dumps(listed))
+    for azimuth in (0, 0, 10):
+        objects.save_pictures(shelf / "c/cut", objects.views([azimuth], size=64), ["a.png"])
+        dcpp.batch(shelf, tmp_path / "out")
+    assert calls == ["[red]a", "c", "c"]
+
+
+def test_a_result_that_the_user_put_in_place_of_the_batchs_is_kept(shelf, calls, tmp_path):
+    dcpp.batch(shelf, tmp_path / "out")
+    dcpp.pipeline.generate([], tmp_path / "out/c")
+    mended = dcpp.batch(shelf, tmp_path / "out").items[2]
+    assert (mended.status, "another run" in mended.remarks[0]) == ("skipped", True)
+    assert (mended.folder / "turntable.mp4").read_text() == "3"
+    shutil.rmtree(mended.folder)
+    assert dcpp.batch(shelf, tmp_path / "out").items[2].status == "made"
+
+
 def test_the_table_and_the_status_tell_of_failures(cli, shelf, calls, monkeypatch):
     status, out, _ = cli("batch", shelf, "-o", "out")
     assert (status, out.splitlines()[-1]) == (2, "out")

@@ -35,10 +35,10 @@ class Output:
 @contextmanager
 def new_output(source: Path) -> Iterator[Output]:
     """As ``output_folder``, for a new folder under the current one that is named after the input ``source``."""
-    stem = Path(os.path.abspath(source)).stem.lstrip(".-")[:60] or "result"  # noqa: PTH100 (a link keeps its name)
+    name = result_name(Path(os.path.abspath(source)).stem)  # noqa: PTH100 (a link keeps its name)
     with ExitStack() as stack:
         with _unusable(Path.cwd()):
-            folder = _make_numbered(Path(), f"{stem}_3d")
+            folder = _make_numbered(Path(), name)
         stack.callback(_remove_empty, [folder])
         yield stack.enter_context(output_folder(folder, ()))
 
@@ -73,6 +73,17 @@ def output_folder(folder: Path, names: Iterable[str], *, update: bool = False) -
 def is_free(folder: Path, name: str) -> bool:
     """Whether a run may write ``name``: nothing is there, or a file that is as dcpp wrote it."""
     return _obstacle(folder, name, read_record(folder)) is None
+
+
+def result_name(stem: str) -> str:
+    """Of the folder for an input of that name: not hidden, and not like an option."""
+    return f"{stem.lstrip('.-')[:60] or 'result'}_3d"
+
+
+def numbered_paths(parent: Path, name: str) -> Iterator[Path]:
+    """``name``, ``name_2``, ... without end."""
+    yield parent / name
+    yield from (parent / f"{name}_{number}" for number in itertools.count(2))
 
 
 def _finish(output: Output, kept: dict[str, str]) -> None:
@@ -140,14 +151,11 @@ def _files(folder: Path) -> list[str]:
 
 
 def _make_numbered(parent: Path, name: str) -> Path:
-    """Creates the first of ``name``, ``name_2``, ... that does not exist yet."""
-    numbers, path = itertools.count(2), parent / name
+    """Creates the first of the numbered paths that does not exist yet."""
+    paths = numbered_paths(parent, name)
     while True:
-        try:
-            path.mkdir()
-        except FileExistsError:
-            path = parent / f"{name}_{next(numbers)}"
-        else:
+        with suppress(FileExistsError):
+            (path := next(paths)).mkdir()
             return path
 
 
