@@ -65,6 +65,7 @@ class Outside:
 
         try:
             if self.hub:
+                show_downloads()
                 return Path(hf_hub_download(self.hub, self.file, repo_type=self.hub_type))
             self.home.parent.mkdir(parents=True, exist_ok=True)
             download_url_to_file(self.url, os.fspath(self.home))
@@ -78,6 +79,14 @@ class Outside:
             cause = (str(error) or type(error).__name__).splitlines()[0][:120]
             raise InputError(f"The weights of {self.name} could not be fetched ({cause}).\n{by_hand}") from error
         return self.home
+
+
+def show_downloads() -> None:
+    """Turns the hub's progress bars on again, unless the user has them off. Silencing transformers silences them."""
+    from huggingface_hub import constants, utils
+
+    if not constants.HF_HUB_DISABLE_PROGRESS_BARS:
+        utils.enable_progress_bars()
 
 
 @cache

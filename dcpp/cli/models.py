@@ -6,6 +6,7 @@ from dcpp.cli.terminal import answer
 SHIPPED = {
     "builtin": ("--backbone builtin, the default, with its tri-plane lifter", "MIT"),
     "depth": ("--lifter depth, the default", "MIT; its ResNet-18 Apache-2.0"),
+    "cameras": ("estimating the cameras that were not given", "MIT"),
     "scene": ("dcpp scene, by default", "MIT"),
 }
 
@@ -34,4 +35,4 @@ def _show(name: str, use: str, **facts: object) -> None:
 
 
 def _size(gigabytes: float) -> str:
-    return f"{gigabytes:g} GB" if gigabytes >= 1 else f"{1000 * gigabytes:.0f} MB"
+    return f"{gigabytes:g} GB" if gigabytes >= 1 else f"{1000 * gigabytes:.3g} MB"

@@ -11,6 +11,7 @@ from transformers import AutoModelForDepthEstimation, SamModel, SamProcessor
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 from transformers.utils import logging
 
+from dcpp.backbones.catalogue import show_downloads
 from dcpp.devices import chosen_device
 from dcpp.errors import InputError
 from dcpp.inputs.pictures import border_of
@@ -49,7 +50,8 @@ def estimate_instances(picture: Image.Image, foreground: np.ndarray | None, name
     step = max(1, round((where.sum() / prompts) ** 0.5))
     points = step * np.argwhere(where[step // 2 :: step, step // 2 :: step])[:, ::-1] + step // 2
     scale, masks = inputs["pixel_values"].shape[-1] / max(picture.size), []
-    for some in torch.tensor(scale * points, dtype=torch.float32, device=device).split(16):
+    for start in range(0, len(points), 16):
+        some = torch.tensor(scale * points[start : start + 16], dtype=torch.float32, device=device)
         output = model(image_embeddings=embedding, input_points=some[None, :, None])
         logits = output.pred_masks[0][output.iou_scores[0] > score]
         logits = logits[(logits > 1).sum(dim=(1, 2)) > stability * (logits > -1).sum(dim=(1, 2))]
@@ -94,6 +96,7 @@ def _is_group(mask: np.ndarray) -> bool:
 
 def _loaded(processor: Any, model: Any, name: str, flag: str, instead: str) -> tuple[Any, Any]:
     logging.disable_progress_bar()
+    show_downloads()
     try:
         loaded, report = model.from_pretrained(name, output_loading_info=True, trust_remote_code=False)
         if report["missing_keys"]:
