@@ -9,18 +9,23 @@ import torch
 
 from dcpp.backbones.builtin import Builtin
 from dcpp.backbones.optics import Optics
+from dcpp.diffusion.composition import Composition
+from dcpp.diffusion.loading import Setup
+from dcpp.diffusion.model import Model
 from dcpp.diffusion.pictures import as_rgba, as_tensor, with_background
 from dcpp.diffusion.sampler import sample
 from dcpp.diffusion.staging import Staging
+from dcpp.errors import DcppError
 from dcpp.geometry.camera import Camera
 from dcpp.geometry.likeness import on_white, outline_iou, psnr
 from dcpp.geometry.poses import Poses, angle_weights, pose_with_lens, relative_pose
 from dcpp.geometry.reshoot import reshot
+from dcpp.geometry.view import Hint
 from dcpp.geometry.volume import render_field
 from dcpp.injection.attention import ViewAware, WindowCross
 from dcpp.injection.base import Hints
 from dcpp.injection.blocks import BlockInjection
-from dcpp.injection.guidance import blended_inputs, from_hint
+from dcpp.injection.guidance import blended_inputs, from_hint, held
 from dcpp.lifting.triplane import TriplaneLifter
 from dcpp.networks.shape import InjectionShape, TriplaneShape, UNetShape
 
@@ -121,6 +126,48 @@ def test_white_that_an_object_encloses_is_a_hole_only_if_it_is_pure():
     picture[..., 8:18, 8:32], picture[..., 22:32, 8:32] = 1, 0.94
     alpha = as_rgba(picture)[0][..., 3]
     assert (alpha[12, 20], alpha[27, 20], alpha[1, 1]) == (0, 255, 0)
+
+
+def test_white_paint_that_an_input_saw_is_no_hole():
+    picture, hint, confidence = torch.ones(1, 3, 40, 40), np.zeros((40, 40, 4), np.uint8), np.zeros((40, 40))
+    hint[5:35, 5:35], confidence[:20] = 255, 1
+    (made,) = as_rgba(picture, [Hint(hint, confidence, confidence, objects.camera(0))])
+    assert made[10, 20].tolist() == [255] * 4 and made[[1, 30], 20, 3].tolist() == [0, 0]
+
+
+def test_an_overflow_is_an_error_and_not_a_picture():
+    with pytest.raises(DcppError, match="not finite"):
+        as_rgba(torch.full((1, 3, 4, 4), torch.nan))
+
+
+def calls_of_the_backbone(azimuths, targets, monkeypatch):
+    backbone, calls = Builtin(NARROW), []
+    monkeypatch.setattr(backbone, "denoise", lambda noisy, _, main, *rest: calls.append((noisy, main)) or 0 * noisy)
+    backbone.views_at_once = 2
+    setup = Setup(Model("builtin", backbone), "none", "guidance", steps=1, seed=0)
+    composition = Composition.of(objects.views(azimuths, size=32), (np.full(3, -0.5), np.full(3, 0.5)), setup)
+    composition.views([objects.camera(azimuth) for azimuth in targets])
+    return calls
+
+
+def test_each_view_has_the_nearest_input_and_a_noise_of_its_own(monkeypatch):
+    calls = calls_of_the_backbone((180, 90, 0), (80, 200, 340, 120), monkeypatch)
+    assert torch.cat([main.poses.azimuth for _, main in calls]).rad2deg().round().tolist() == [90, 180, 0, 90]
+    assert len(torch.cat([noisy[:, 0, 0, 0] for noisy, _ in calls]).unique()) == 4
+
+
+def test_guidance_holds_a_pixel_as_far_as_it_is_confident():
+    hints = Hints(torch.ones(1, 1, 1, 3), torch.tensor([0, 0.25, 1]).view(1, 1, 1, 3))
+    assert held(torch.full((1, 1, 1, 3), 5.0), hints).flatten().tolist() == [5, 4, 1]
+
+
+@pytest.mark.parametrize("aware", [True, False])
+@torch.no_grad()
+def test_the_planes_depend_on_the_target_unless_that_is_switched_off(aware):
+    lifter, features = shaken(TriplaneLifter(TriplaneShape(NARROW, 4, 8, 8, 0, aware), 4)), []
+    lifter.unet.register_forward_hook(lambda *heard: features.append(heard[2]))
+    lifter(torch.randn(1, 4, 16, 16), poses((0, 10)), poses((50, 20), (300, 0)), 4)
+    assert torch.allclose(*features[0], atol=1e-5) != aware
 
 
 def test_the_background_is_as_sure_as_the_outline_beside_it():

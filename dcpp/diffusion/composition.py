@@ -20,7 +20,7 @@ from dcpp.geometry.camera import Camera, spread_out
 from dcpp.geometry.placement import beside
 from dcpp.geometry.poses import Poses, nearness, pose_with_lens
 from dcpp.geometry.reshoot import reshot
-from dcpp.geometry.view import View
+from dcpp.geometry.view import Hint, View
 from dcpp.injection.base import Hints
 from dcpp.injection.guidance import blended_inputs, from_hint, held
 from dcpp.surface.hints import render_hint
@@ -63,14 +63,17 @@ class Composition:
         backbone, staging = self.setup.model.backbone, self.staging
         cameras = backbone.optics.targets(self.main, [staging.staged(camera) for camera in wanted])
         at_once, made = backbone.optics.ring or backbone.views_at_once, []
+        side = backbone.latent_size
+        noise = seeded_noise((len(cameras), backbone.channels, side, side), self.setup.seed, backbone.device)
         for start in range(0, len(cameras), at_once):
             some = cameras[start : start + at_once]
             in_world = [staging.in_world(camera) for camera in some]
             targets = Poses.of([staging.told(camera) for camera in some], backbone.device)
-            hints = self._hints(in_world, targets, painter)
+            painted = [render_hint(painter, at) for at in in_world] if painter and self.setup.lifter == "depth" else []
+            hints = self._hints(targets, painted)
             with backbone.precision():
-                latents = self._sampled(targets, hints, start)
-            pictures = as_rgba(backbone.decode(latents))
+                latents = self._sampled(targets, hints, noise[start : start + at_once])
+            pictures = as_rgba(backbone.decode(latents), painted)
             made += [View(*each, "generated", TRUST) for each in zip(pictures, in_world, strict=True)]
         return made
 
@@ -83,24 +86,21 @@ class Composition:
         poses = Poses.of([self.staging.told(self.staging.staged(back.camera))], backbone.device)
         return replace(self, sources=self.sources + backbone.embed(as_tensor([back.rgba], backbone.device), poses))
 
-    def _hints(self, cameras: Sequence[Camera], targets: Poses, painter: Painter | None) -> Hints | None:
+    def _hints(self, targets: Poses, painted: Sequence[Hint]) -> Hints | None:
         model, size = self.setup.model, self.setup.model.backbone.latent_size
         if self.setup.lifter == "triplane":
             assert model.lifter is not None
             with model.backbone.precision():
                 return Hints.from_planes(model.lifter(self.sources.latents, self.sources.poses, targets, size).float())
-        if self.setup.lifter == "none" or painter is None:
+        if not painted:
             return None
-        hints = [render_hint(painter, camera) for camera in cameras]
-        latents = model.backbone.encode(as_tensor([hint.rgba for hint in hints], model.backbone.device))
-        confidence = latents.new_tensor(np.stack([with_background(h.confidence, h.rgba[..., 3]) for h in hints]))
+        latents = model.backbone.encode(as_tensor([hint.rgba for hint in painted], model.backbone.device))
+        confidence = latents.new_tensor(np.stack([with_background(h.confidence, h.rgba[..., 3]) for h in painted]))
         return Hints(latents, functional.adaptive_avg_pool2d(confidence[:, None], size))
 
-    def _sampled(self, targets: Poses, hints: Hints | None, first: int) -> Tensor:
-        """(T, C, s, s) the latents of the targets, which are those from number ``first`` on."""
+    def _sampled(self, targets: Poses, hints: Hints | None, noise: Tensor) -> Tensor:
+        """(T, C, s, s) the latents of the targets, from ``noise`` of that shape."""
         backbone, sigmas = self.setup.model.backbone, self.setup.model.backbone.sigmas(self.setup.steps)
-        shape = (len(targets), backbone.channels, backbone.latent_size, backbone.latent_size)
-        noise = seeded_noise(shape, self.setup.seed + (first << 32), backbone.device)
         mains, weights = nearness(self.sources.poses, targets).argmax(dim=1)[None], noise.new_ones(1, len(targets))
         if backbone.optics.ring:
             mains = torch.zeros_like(mains)

@@ -7,6 +7,9 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
+from dcpp.errors import DcppError
+from dcpp.geometry.view import Hint
+
 BACKGROUND_REACH = 0.08  # of the picture's side: so far from a lifted outline, the background is certain
 WHITE = (0.03, 0.12)  # how far from white a generated pixel is still backdrop, and from where it is wholly object
 
@@ -17,10 +20,19 @@ def as_tensor(pictures: Sequence[np.ndarray], device: torch.device | str = "cpu"
     return (2 * torch.cat([1 + (colour - 1) * alpha, alpha], dim=1) - 1).contiguous()
 
 
-def as_rgba(pictures: Tensor) -> list[np.ndarray]:
-    """RGBA pictures that, on white, look as ``pictures`` (N, 3 or 4, S, S) do, but for a faint haze."""
-    values = (pictures.float().permute(0, 2, 3, 1).cpu().numpy() / 2 + 0.5).clip(0, 1)
-    return [_straight(each[..., :3], each[..., 3] if each.shape[-1] == 4 else _keyed(each)) for each in values]
+def as_rgba(pictures: Tensor, hints: Sequence[Hint] = ()) -> list[np.ndarray]:
+    """RGBA pictures that, on white, look as ``pictures`` (N, 3 or 4, S, S) do, but for a faint haze.
+
+    Without alpha, white paint looks like the backdrop. It stays where the ``hints`` say that an input saw the object.
+    """
+    values = pictures.float().permute(0, 2, 3, 1).cpu().numpy()
+    if not np.isfinite(values).all():
+        raise DcppError("The backbone's output is not finite. Check its weights file; on a GPU, try --device cpu.")
+    values = (values / 2 + 0.5).clip(0, 1)
+    if values.shape[-1] == 4:
+        return [_straight(each[..., :3], each[..., 3]) for each in values]
+    seen = [hint.rgba[..., 3] / 255 * (hint.confidence > 0.5) for hint in hints] or np.zeros(len(values))
+    return [_straight(each, np.maximum(_keyed(each), known)) for each, known in zip(values, seen, strict=True)]
 
 
 def with_background(confidence: np.ndarray, alpha: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
 
 from torch import Tensor, nn
 
@@ -24,9 +23,6 @@ class Hints:
     @classmethod
     def from_planes(cls, latents: Tensor) -> Hints:
         return cls(latents, latents.new_full((len(latents), 1, *latents.shape[2:]), PLANE_CONFIDENCE))
-
-    def __getitem__(self, index: Any) -> Hints:
-        return Hints(self.latents[index], self.confidence[index])
 
 
 class Injection(nn.Module, ABC):
