@@ -3,19 +3,21 @@
 import json
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import objects
 import pytest
 import torch
+import trimesh
 from PIL import Image
 from safetensors.torch import load_file
 
 import dcpp
 from dcpp.backbones.optics import Optics
 from dcpp.diffusion.loading import set_up
-from dcpp.geometry.likeness import on_white, psnr
-from dcpp.training.albums import Photo, RenderAlbum
+from dcpp.geometry.likeness import on_white, outline_iou, psnr
+from dcpp.training.albums import Photo, RenderAlbum, find_renders
 from dcpp.training.mimic import mimicked_hint
 
 RECIPE = """
@@ -76,6 +78,33 @@ def test_the_later_stages_leave_the_backbone_bit_for_bit(stages):
 def test_the_ablation_that_does_not_freeze_the_backbone(stages, tmp_path):
     thawed = trained(tmp_path, "stage = 2\nfrozen = false\nlifting_weight = 0", start_from=stages[1], steps=1)
     assert not same(load_file(stages[0]), part(thawed, "denoiser"))
+
+
+def test_a_lifter_that_would_not_learn_is_not_made(stages, tmp_path):
+    first = trained(tmp_path / "a", "stage = 2\ndepth_hints = 1", start_from=stages[0], steps=1)
+    assert part(first, "injection") and not part(first, "lifter")
+    with pytest.raises(dcpp.InputError, match="triplane has no weights"):
+        set_up(dcpp.ModelOptions(checkpoint=first, lifter="triplane"))
+    second = trained(tmp_path / "b", "stage = 1", start_from=first, steps=1)
+    assert same(part(first, "injection"), part(second, "injection")) and part(second, "lifter")
+
+
+def test_mixed_precision_keeps_the_loss(stages, tmp_path, monkeypatch):
+    losses = []
+    for half in (False, True):
+        precision = partial(torch.autocast, "cpu", torch.bfloat16, enabled=half)
+        monkeypatch.setattr("dcpp.training.loop.mixed_precision", lambda *_, precision=precision: precision())
+        options = {"start_from": stages[2], "steps": 1, "report": lambda *said: losses.append(said[2]["loss"])}
+        trained(tmp_path / str(half), "stage = 2", **options)
+    assert losses[0] != losses[1] == pytest.approx(losses[0], rel=0.02)
+
+
+@pytest.mark.parametrize(("stage", "patch", "table"), [(0, 4, "unet"), (1, 8, "triplane.unet"), (2, 4, "injection")])
+def test_a_network_that_cannot_divide_the_picture_is_refused(stage, patch, table, cli, tmp_path):
+    path = recipe(tmp_path, f"stage = {stage}")
+    path.write_text(path.read_text().replace(f"patch = {patch}", "patch = 3"))
+    status, _, said = cli("train", path)
+    assert status == 2 and f"[views.{table}]" in said
 
 
 def test_a_checkpoint_selects_how_it_is_used(stages):
@@ -145,6 +174,28 @@ def test_renders_come_with_their_true_cameras(renders, optics):
     assert [camera.azimuth for camera in album.inputs] == pytest.approx([10, 190, 100])
     for photo in map(album.photo, album.inputs):
         assert psnr(on_white(photo.rgba), on_white(objects.renderer().render(photo.camera).rgba)) > 33
+
+
+@pytest.mark.parametrize("optics", [Optics(64, 20, 3.8), Optics(64, 33.8, 2.25, ring=3), Optics(64, ring=3)])
+def test_renders_are_framed_for_a_backbone_with_one_distance(renders, optics):
+    album = RenderAlbum(renders, optics)
+    for photo in map(album.photo, album.inputs):
+        assert (photo.camera.fov, photo.camera.distance) == pytest.approx((optics.fov, optics.distance))
+        assert outline_iou(photo.rgba, objects.renderer().render(photo.camera).rgba) > 0.8
+
+
+def test_a_folder_from_dcpp_render_is_one_object(tmp_path):
+    trimesh.creation.box().export(tmp_path / "box.glb")
+    views, options = dcpp.ViewOptions(frames=2, size=32), dcpp.RenderOptions(light=False)
+    folder = dcpp.render(tmp_path / "box.glb", tmp_path / "box", views=views, options=options)
+    assert find_renders(tmp_path) == [folder]
+
+
+@pytest.mark.parametrize("content", [np.ones((8, 8)), np.full((3, 4), np.nan), np.eye(4)])
+def test_a_render_without_a_camera_is_refused(renders, content):
+    np.save(renders / "001.npy", content)
+    with pytest.raises(dcpp.InputError, match=r"001\.npy is not a camera"):
+        RenderAlbum(renders, Optics())
 
 
 def test_training_on_renders(renders, stages, tmp_path):

@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+from dcpp.errors import InputError
+
+MOST_SAMPLES = 256  # on a ray, in each pass
+
 
 @dataclass(frozen=True)
 class UNetShape:
@@ -16,6 +20,11 @@ class UNetShape:
         if self.blocks < 1 or self.patch < 1:
             raise ValueError("blocks and patch must be positive")
 
+    def check_size(self, size: int, table: str) -> None:
+        """Refuses pictures of ``size`` that its levels cannot halve. ``table`` is where a recipe states it."""
+        if size % (self.patch << (len(self.widths) - 1)):
+            raise InputError(f"[{table}] cannot divide {size} pixels evenly. Lower its patch, or give fewer widths.")
+
 
 @dataclass(frozen=True)
 class TriplaneShape:
@@ -29,8 +38,10 @@ class TriplaneShape:
     target_aware: bool = True  # whether the target's pose is a condition
 
     def __post_init__(self) -> None:
-        if min(self.channels, self.decoder) < 1 or self.coarse < 4 or self.fine < 0:
-            raise ValueError("channels and decoder must be positive, and coarse at least 4")
+        if min(self.channels, self.decoder) < 1:
+            raise ValueError("channels and decoder must be positive")
+        if not (4 <= self.coarse <= MOST_SAMPLES and 0 <= self.fine <= MOST_SAMPLES):
+            raise ValueError(f"coarse must be from 4 to {MOST_SAMPLES}, and fine from 0")
 
 
 @dataclass(frozen=True)
@@ -46,3 +57,7 @@ class InjectionShape:
             raise ValueError("width and hint_width must be multiples of 16")
         if self.patch < 1 or self.window < 0:
             raise ValueError("patch must be positive, and window not negative")
+
+    def check_size(self, size: int, table: str) -> None:
+        if size % self.patch:
+            raise InputError(f"[{table}] cannot divide {size} pixels evenly. Change its patch.")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Protocol
 
@@ -23,6 +22,7 @@ from dcpp.inputs.transforms import read_folder
 from dcpp.training.shoots import random_light
 
 RING_TOLERANCE = np.cos(np.radians(2))
+SAME_LENS = 0.5  # degrees
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +73,8 @@ class RenderAlbum:
         self.folder = folder
         views = read_folder(folder).views if (folder / "transforms.json").is_file() else _zero123_views(folder)
         staging = Staging(np.zeros(3), 1.0, optics)
-        self._views, self.inputs = views, [_upright(view.camera, staging) for view in views]
-        self.targets = self.inputs
+        self._views, self._framings = views, [_framed(view.camera, staging) for view in views]
+        self.inputs = self.targets = [told for _, told in self._framings]
 
     def photo(self, camera: Camera) -> Photo:
         cosines = [own.forward @ camera.forward for own in self.inputs]
@@ -83,14 +83,15 @@ class RenderAlbum:
                 f"{self.folder} has no view at azimuth {camera.azimuth:.1f}, elevation {camera.elevation:.1f}, "
                 "which this backbone's ring needs. Render that ring, or train with --meshes."
             )
-        view, own = self._views[int(np.argmax(cosines))], self.inputs[int(np.argmax(cosines))]
-        return Photo(reshot(view, own), own)
+        nearest = self.inputs.index(camera) if camera in self.inputs else int(np.argmax(cosines))
+        taken, told = self._framings[nearest]
+        return Photo(reshot(self._views[nearest], taken), told)
 
 
-@cache
 def find_renders(folder: Path) -> list[Path]:
     """The folders in and below ``folder`` that each hold one object's renders."""
-    found = {path.parent for pattern in ("transforms.json", "000.npy") for path in folder.rglob(pattern)}
+    found = {path.parent for path in folder.rglob("transforms.json")}
+    found |= {path.parent for path in folder.rglob("000.npy") if path.with_suffix(".png").is_file()}
     if not found:
         raise InputError(
             f"{folder} holds no renders. Give folders with a transforms.json, or with 000.png and 000.npy."
@@ -98,10 +99,17 @@ def find_renders(folder: Path) -> list[Path]:
     return sorted(found)
 
 
-def _upright(camera: Camera, staging: Staging) -> Camera:
-    """A backbone with one lens learns the change of distance from the object's size, so it keeps that lens."""
+def _framed(camera: Camera, staging: Staging) -> tuple[Camera, Camera]:
+    """The upright camera that a render is taken again with, and the one that the backbone is told of.
+
+    Through a backbone's own lens the render keeps its true distance, which teaches the change of that. Any other is
+    framed as ``generate`` frames an input.
+    """
     at, optics = staging.staged(camera), staging.optics
-    return at if optics.any_lens else Camera.orbit(at.azimuth, at.elevation, at.distance, optics.fov, optics.size)
+    if optics.any_lens or optics.ring or abs(camera.fov - optics.fov) > SAME_LENS:
+        return at, staging.told(at)
+    true = Camera.orbit(at.azimuth, at.elevation, at.distance, optics.fov, optics.size)
+    return true, true
 
 
 def _zero123_views(folder: Path) -> list[View]:
@@ -109,12 +117,14 @@ def _zero123_views(folder: Path) -> list[View]:
     views = []
     for path in sorted(folder.glob("*.npy")):
         try:
-            matrix = np.load(path, allow_pickle=False).reshape(-1, 4)[:3]
-            x, y, z = -matrix[:, :3].T @ matrix[:, 3]
+            matrix = np.load(path, allow_pickle=False).astype(float)
+            if matrix.shape not in ((3, 4), (4, 4)) or not np.isfinite(matrix).all() or not matrix[:3, 3].any():
+                raise ValueError("no camera outside the object")
+            x, y, z = -matrix[:3, :3].T @ matrix[:3, 3]
         except (ValueError, EOFError) as error:
             raise InputError(f"{path} is not a camera matrix of 3 by 4. Render the object again.") from error
         rgba = read_rgba(path.with_suffix(".png"))
         azimuth, elevation = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
         distance = float(np.linalg.norm([x, y, z]))
-        views.append(View(rgba, Camera.orbit(azimuth, elevation, distance, Optics.fov, len(rgba))))
+        views.append(View(rgba, Camera.orbit(azimuth, elevation, distance, Optics.fov, *rgba.shape[1::-1])))
     return views

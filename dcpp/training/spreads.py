@@ -17,6 +17,7 @@ from dcpp.backbones.base import Backbone
 from dcpp.diffusion.pictures import as_tensor
 from dcpp.geometry.camera import Camera
 from dcpp.geometry.poses import Poses
+from dcpp.networks.shape import MOST_SAMPLES
 from dcpp.training.albums import Album, Photo
 from dcpp.training.mimic import mimicked_hint
 from dcpp.training.recipe import Recipe
@@ -67,7 +68,7 @@ class Spreads(Dataset[Spread]):
             self._albums[key] = self.album(np.random.default_rng([recipe.seed, key, 0, 1]))
         shared = np.random.default_rng([recipe.seed, step, 0, 2])
         mimicked = recipe.views.stage == 2 and shared.random() < recipe.views.depth_hints
-        return self.spread([self._albums[key] for key in keys], randoms, mimicked, shared.random(256))
+        return self.spread([self._albums[key] for key in keys], randoms, mimicked, shared.random(MOST_SAMPLES))
 
     def spread(
         self, albums: Sequence[Album], randoms: Sequence[Generator], mimicked: bool, jitter: np.ndarray

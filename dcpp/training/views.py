@@ -27,6 +27,7 @@ from dcpp.injection.base import Hints
 from dcpp.injection.blocks import BlockInjection
 from dcpp.lifting.planes import render_pictures
 from dcpp.lifting.triplane import TriplaneLifter
+from dcpp.networks.shape import MOST_SAMPLES
 from dcpp.options import TrainOptions
 from dcpp.training.albums import Album, MeshAlbum, RenderAlbum, find_renders
 from dcpp.training.course import Course
@@ -42,7 +43,9 @@ class ViewsCourse(Course):
         self.recipe, self.settings = recipe, recipe.views
         if options.renders and self.settings.depth_hints:
             raise InputError("depth_hints needs depths, which --renders lack. Set it to 0, or train with --meshes.")
-        self.renders = find_renders(options.renders) if options.renders else []
+        renders = find_renders(options.renders) if options.renders else []
+        self.renders = [each for index, each in enumerate(renders) if index % HELD_OUT_RENDERS] or renders
+        self.held_out_renders = renders[::HELD_OUT_RENDERS]
         meshes, self.held_out = split_meshes(options.meshes) if options.meshes else ([], [])
         self.objects, self.model = Objects(meshes), _first_model(recipe, options.backbone_weights)
         self.weights_name = f"{self.settings.backbone}.safetensors"
@@ -67,16 +70,17 @@ class ViewsCourse(Course):
 
     def validation(self) -> dict[str, list[Spread]]:
         random, optics, count = np.random.default_rng(2**32), self.model.backbone.optics, self.recipe.validation_objects
-        albums: list[Album] = [RenderAlbum(folder, optics) for folder in self.renders[::HELD_OUT_RENDERS][:count]]
+        albums: list[Album] = [RenderAlbum(folder, optics) for folder in self.held_out_renders[:count]]
         if not albums:
             models = [in_unit_box(load_model(path)) for path in self.held_out[: count * 3 // 4]]
             models += [Objects().draw(random) for _ in range(count - len(models))]
             albums = [MeshAlbum(parts, optics, self.settings.azimuths, random) for parts in models]
-        at_once = 1 if optics.ring else 8
+        at_once, jitter = 1 if optics.ring else 8, np.full(MOST_SAMPLES, 0.5)
         groups = [albums[start : start + at_once] for start in range(0, len(albums), at_once)]
-        kinds = {"held_out": False} | ({"depth_hints": True} if "depth" in self.model.injected else {})
+        kinds = {} if self.settings.stage == 2 and self.model.lifter is None else {"held_out": False}
+        kinds |= {"depth_hints": True} if self.settings.stage == 2 and self.settings.depth_hints else {}
         return {
-            name: [self.lessons(1).spread(each, [random] * len(each), mimicked, np.full(256, 0.5)) for each in groups]
+            name: [self.lessons(1).spread(each, [random] * len(each), mimicked, jitter) for each in groups]
             for name, mimicked in kinds.items()
         }
 
@@ -98,8 +102,7 @@ class ViewsCourse(Course):
         optics = self.model.backbone.optics
         if not self.renders:
             return MeshAlbum(self.objects.draw(random), optics, self.settings.azimuths, random)
-        used = [index for index in random.integers(len(self.renders), size=8) if index % HELD_OUT_RENDERS] or [0]
-        return RenderAlbum(self.renders[used[0]], optics)
+        return RenderAlbum(self.renders[int(random.integers(len(self.renders)))], optics)
 
     def _worked(self, spread: Spread, whole: bool = False) -> tuple[dict[str, Tensor], list[Tensor]]:
         """The figures, and the latents that were made on the way."""
@@ -151,14 +154,19 @@ def _first_model(recipe: Recipe, backbone_weights: Path | None) -> Model:
     """What the recipe starts from, with the parts that its stage adds."""
     settings, start = recipe.views, Path(recipe.start_from) if recipe.start_from else None
     if settings.backbone == "builtin" and settings.stage == 0 and not start:
+        settings.unet.check_size(Builtin.latent_size, "views.unet")
         return Model("builtin", Builtin(settings.unet))
     model = loading.load_model(settings.backbone, start, backbone_weights)
-    if not start or settings.stage == 0 or not isinstance(model.lifter, TriplaneLifter):
+    if not start or settings.stage == 0 or not isinstance(model.lifter, TriplaneLifter | None):
         model = Model(model.name, model.backbone, own_denoiser=model.own_denoiser)
-    if settings.stage > 0 and model.lifter is None:
+    lifts = settings.stage == 1 or (settings.stage == 2 and settings.depth_hints < 1)  # else a new one would not learn
+    if lifts and model.lifter is None:
+        settings.triplane.unet.check_size(model.backbone.latent_size, "views.triplane.unet")
         model.lifter = TriplaneLifter(settings.triplane, model.backbone.channels)
     if settings.stage == 2:
-        model.injection = model.injection or BlockInjection(settings.injection, model.backbone)
+        if model.injection is None:
+            settings.injection.check_size(model.backbone.latent_size, "views.injection")
+            model.injection = BlockInjection(settings.injection, model.backbone)
         model.injected = ("depth",) * (settings.depth_hints > 0) + ("triplane",) * (settings.depth_hints < 1)
     model.own_denoiser |= settings.stage == 0 or (settings.stage == 2 and not settings.frozen)
     return model
