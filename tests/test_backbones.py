@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 import torch
 from accelerate import init_empty_weights
+from huggingface_hub.utils import are_progress_bars_disabled as bars_off
 from safetensors.torch import save_file
 from torch import nn
 
@@ -23,9 +24,11 @@ from dcpp.backbones import catalogue
 from dcpp.backbones.catalogue import BACKBONES, outside_models
 from dcpp.backbones.checkpoint import Checkpoint, renamed
 from dcpp.backbones.schedule import SIGMAS, karras_sigmas, timestep
+from dcpp.diffusion.loading import load_model
 from dcpp.errors import InputError
 from dcpp.evaluation.lpips import TRUNK
 from dcpp.inputs.segmenter import REMBG_MODEL
+from dcpp.scenes.weights import load_scene_model
 from dcpp.training.recipe import read_recipe
 
 STORED = {"net.weight": torch.arange(6.0).view(2, 3), "net.bias": torch.ones(2)}
@@ -179,6 +182,26 @@ def test_a_gated_file_says_how_to_get_it(nothing_on_disk, monkeypatch):
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
     with pytest.raises(InputError, match=r"terms at https://huggingface\.co/stabilityai/sv3d, then run: hf auth login"):
         outside_models()["sv3d-p"].fetch()
+
+
+def test_a_download_shows_its_progress_after_transformers_was_silenced(nothing_on_disk, monkeypatch):
+    silent = []
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_PROGRESS_BARS", None)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_, **__: silent.append(bars_off()) or "file")
+    huggingface_hub.utils.disable_progress_bars()
+    outside_models()["zero123"].fetch()
+    assert silent == [False]
+
+
+@pytest.mark.parametrize("load", [load_model, load_scene_model])
+def test_files_that_cannot_be_meant_for_the_built_in_models_are_refused(load, tmp_path):
+    torch.save({"state_dict": STORED}, published := tmp_path / "last.ckpt")
+    for files in ((published, None), (None, published)):
+        with pytest.raises(InputError, match="give the --backbone that it is for"):
+            load("builtin", *files)
+    own = dcpp_models.FOLDER / "builtin.safetensors"
+    with pytest.raises(InputError, match="Leave out --backbone-weights"):
+        load("builtin", own, own)
 
 
 def test_a_manual_download_is_found_where_the_message_says(nothing_on_disk):

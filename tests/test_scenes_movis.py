@@ -12,7 +12,7 @@ from imageio.v3 import imread
 import dcpp
 from dcpp.backbones.checkpoint import Checkpoint
 from dcpp.backbones.movis import Movis, depth_picture, load_movis, mask_picture, relative_matrix
-from dcpp.scenes.backbone import Prompt
+from dcpp.backbones.scene import Prompt
 from dcpp.scenes.weights import load_scene_model
 
 pytestmark = pytest.mark.slow

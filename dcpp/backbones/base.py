@@ -33,18 +33,13 @@ class Sources:
         return Sources(latents, tokens, self.poses + other.poses)
 
 
-class Backbone(nn.Module, ABC):
-    """Pictures are (N, 4, S, S) from -1 to 1: the colour on white, and alpha. Tensors in and out are float32.
+class DiffusionModel(nn.Module, ABC):
+    """What the backbones of single objects and those of scenes share."""
 
-    A backbone whose optics have a ring takes whole rings, one after another, with the same main view throughout each.
-    """
-
-    optics: Optics
-    channels: int = 4  # of a latent
+    channels: int = 4  # of a picture's latent
     latent_size: int
     steps: int  # by default
-    views_at_once: int = 16  # of a backbone with no ring
-    hint_sigma: float  # the noise under which a hint keeps its layout but not its flaws
+    views_at_once: int = 16  # unless it has a ring
     suits_mps = False
     device = torch.device("cpu")
 
@@ -56,6 +51,28 @@ class Backbone(nn.Module, ABC):
     def precision(self) -> torch.autocast:
         """The context in which it is sampled, lifter and injection included."""
         return torch.autocast(self.device.type, torch.float16, enabled=self.device.type == "cuda")
+
+    @abstractmethod
+    def sigmas(self, steps: int) -> Tensor:
+        """(steps + 1,) on the CPU: the noise levels to sample through, falling to 0."""
+
+    @abstractmethod
+    def loss_weight(self, sigma: Tensor) -> Tensor:
+        """(T,) what turns the clean estimate's squared error into the loss that it was trained with."""
+
+    @abstractmethod
+    def denoiser(self) -> nn.Module:
+        """All that learns when the backbone is not frozen."""
+
+
+class Backbone(DiffusionModel):
+    """Pictures are (N, 4, S, S) from -1 to 1: the colour on white, and alpha. Tensors in and out are float32.
+
+    A backbone whose optics have a ring takes whole rings, one after another, with the same main view throughout each.
+    """
+
+    optics: Optics
+    hint_sigma: float  # the noise under which a hint keeps its layout but not its flaws
 
     @abstractmethod
     def embed(self, pictures: Tensor, poses: Poses) -> Sources: ...
@@ -72,10 +89,6 @@ class Backbone(nn.Module, ABC):
     def denoise(self, noisy: Tensor, sigma: Tensor, main: Sources, targets: Poses, conditioned: bool = True) -> Tensor:
         """The clean estimate of ``noisy`` (T, C, s, s) at ``sigma`` (T,). Each target has its own row of ``main``."""
 
-    @abstractmethod
-    def sigmas(self, steps: int) -> Tensor:
-        """(steps + 1,) on the CPU: the noise levels to sample through, falling to 0."""
-
     def guidance_scale(self) -> Tensor | float:
         """Of classifier-free guidance: one number, or (ring,). At 1 the unconditioned branch is never run."""
         return 1.0
@@ -83,14 +96,6 @@ class Backbone(nn.Module, ABC):
     @abstractmethod
     def random_sigma(self, random: Generator) -> float:
         """A noise level to train on."""
-
-    @abstractmethod
-    def loss_weight(self, sigma: Tensor) -> Tensor:
-        """(T,) what turns the clean estimate's squared error into the loss that it was trained with."""
-
-    @abstractmethod
-    def denoiser(self) -> nn.Module:
-        """All that learns when the backbone is not frozen."""
 
     @abstractmethod
     def blocks(self) -> list[tuple[nn.Module, int]]:

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from dcpp.backbones.base import Backbone, Sources
 from dcpp.backbones.optics import Optics
 from dcpp.geometry.poses import Poses, pose_with_lens
-from dcpp.networks.pixels import PixelDenoiser, pixel_loss_weight, pixel_sigmas, random_pixel_sigma
+from dcpp.networks.pixels import PixelDenoiser, background, pixel_loss_weight, pixel_sigmas, random_pixel_sigma
 from dcpp.networks.shape import UNetShape
 
 SIZE = 64
@@ -29,10 +29,10 @@ class Builtin(Backbone):
         return Sources(self.encode(pictures), pictures.new_zeros(len(pictures), 0, 0), poses)
 
     def encode(self, pictures: Tensor) -> Tensor:
-        return (pictures - _background(pictures)) * _gains(pictures)
+        return (pictures - background(pictures)) * _gains(pictures)
 
     def decode(self, latents: Tensor) -> Tensor:
-        return (latents / _gains(latents) + _background(latents)).clamp(-1, 1)
+        return (latents / _gains(latents) + background(latents)).clamp(-1, 1)
 
     def denoise(self, noisy: Tensor, sigma: Tensor, main: Sources, targets: Poses, conditioned: bool = True) -> Tensor:
         return self.network(noisy, sigma, 2 * main.latents, 2 * pose_with_lens(main.poses, targets))
@@ -51,10 +51,6 @@ class Builtin(Backbone):
 
     def blocks(self) -> list[tuple[nn.Module, int]]:
         return self.network.unet.blocks()
-
-
-def _background(like: Tensor) -> Tensor:
-    return like.new_tensor([1, 1, 1, -1]).view(4, 1, 1)
 
 
 def _gains(like: Tensor) -> Tensor:

@@ -10,11 +10,11 @@ from transformers import Dinov2Config, Dinov2Model
 
 from dcpp.backbones.catalogue import outside_models
 from dcpp.backbones.checkpoint import Checkpoint, Renames, renamed
+from dcpp.backbones.scene import Prompt, SceneBackbone
 from dcpp.backbones.schedule import BUFFERS, SIGMAS, karras_sigmas, timestep
 from dcpp.backbones.unet import stable_unet
 from dcpp.backbones.vae import SCALE, Vae
 from dcpp.geometry.poses import Poses
-from dcpp.scenes.backbone import Prompt, SceneBackbone
 
 DISTANCES = (1.3, 2.2)  # of the cameras that it was trained with
 DINO, DINO_SIZE, PATCH = "cond_stage_model.model.", 224, 14

@@ -9,7 +9,7 @@ import torch
 from dcpp.devices import chosen_device
 from dcpp.diffusion.model import BUILTIN, Model, read_model
 from dcpp.errors import InputError
-from dcpp.networks.weights import read_about
+from dcpp.networks.weights import is_published, read_about
 from dcpp.options import ModelOptions
 
 
@@ -57,15 +57,9 @@ def load_model(name: str, checkpoint: Path | None = None, backbone_weights: Path
 
         return load_published(name, path)
 
-    if name != "builtin" and not (checkpoint and read_about(checkpoint)):
-        if checkpoint and backbone_weights:
-            raise InputError(f"--checkpoint {checkpoint} holds its own backbone. Leave out --backbone-weights.")
+    if is_published(name, checkpoint, backbone_weights):
         return published(checkpoint or backbone_weights)
-    path = checkpoint or backbone_weights or BUILTIN
-    model = read_model(path, name, lambda: published(backbone_weights).backbone)
-    if name == "builtin" and checkpoint and backbone_weights:
-        model.backbone = load_model(name, backbone_weights).backbone
-    return model
+    return read_model(checkpoint or backbone_weights or BUILTIN, name, lambda: published(backbone_weights).backbone)
 
 
 @lru_cache(maxsize=1)

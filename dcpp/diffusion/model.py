@@ -56,10 +56,8 @@ def save_model(model: Model, path: Path, steps: int) -> None:
 
 def read_model(path: Path, name: str, stock: Callable[[], Backbone]) -> Model:
     """The model in a file for the backbone ``name``. ``stock`` loads a published backbone."""
-    with reading(path, f"a model for --backbone {name}", model="views", format=FORMAT, backbone=name) as (
-        about,
-        tensors,
-    ):
+    what = f"a model for --backbone {name}"
+    with reading(path, what, model="views", format=FORMAT, backbone=name) as (about, tensors):
         backbone = Builtin(from_table(UNetShape, about["unet"])) if name == "builtin" else stock()
         model = Model(name, backbone, injected=tuple(about["injected"]))
         if "triplane" in about:

@@ -36,6 +36,11 @@ class PixelDenoiser(nn.Module):
         return torch.cat([noisy * (SIGMA_DATA / spread) ** 2 + step * (sigma * SIGMA_DATA / spread), extra], dim=1)
 
 
+def background(like: Tensor) -> Tensor:
+    """(4, 1, 1) a white and empty pixel, from -1 to 1."""
+    return like.new_tensor([1, 1, 1, -1]).view(4, 1, 1)
+
+
 def pixel_sigmas(steps: int) -> Tensor:
     """(steps + 1,) from pure noise to 0. The second level is already low: above it, the estimate hardly changes."""
     later = np.geomspace(4, SIGMA_RANGE[0] if steps > 8 else 4 / 2.2 ** (steps - 2), max(steps - 1, 0))

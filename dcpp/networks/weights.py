@@ -1,5 +1,6 @@
 """The weights files that dcpp writes: safetensors in half precision, with what they hold in the metadata."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,6 +12,8 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from dcpp.errors import InputError
+
+LARGEST_HASHED = 100_000_000  # bytes
 
 
 def save_weights(tensors: Mapping[str, Tensor], about: dict[str, Any], path: Path) -> None:
@@ -29,6 +32,29 @@ def read_about(path: Path) -> dict[str, Any]:
     except (OSError, SafetensorError, KeyError, ValueError):
         return {}
     return about if isinstance(about, dict) else {}
+
+
+def identity(path: Path) -> dict[str, Any]:
+    """What a run's record knows a weights file by: its name, and its hash or, if it is large, its size."""
+    if (size := path.stat().st_size) > LARGEST_HASHED:
+        return {"weights": path.name, "bytes": size}
+    return {"weights": path.name, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
+
+
+def is_published(name: str, checkpoint: Path | None, backbone_weights: Path | None) -> bool:
+    """Whether the model is to come from a published file alone. Refuses files that cannot be meant for ``name``."""
+    if name == "builtin":
+        for path in filter(None, (checkpoint, backbone_weights)):
+            if not read_about(path):
+                raise InputError(
+                    f"{path} is damaged, or dcpp train did not write it.\n"
+                    "For a published checkpoint, give the --backbone that it is for; dcpp models lists them."
+                )
+    elif checkpoint and read_about(checkpoint):
+        return False
+    if checkpoint and backbone_weights:
+        raise InputError(f"{checkpoint} holds its own backbone. Leave out --backbone-weights.")
+    return name != "builtin"
 
 
 @contextmanager

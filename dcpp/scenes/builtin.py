@@ -5,12 +5,13 @@ import math
 import torch
 from torch import Tensor, nn
 
+from dcpp.backbones.scene import TIMESTEPS, Prompt, SceneBackbone
 from dcpp.geometry.camera import project, unproject
 from dcpp.geometry.poses import Poses, relative_pose
 from dcpp.geometry.rays import pixel_centres
-from dcpp.networks.pixels import PixelDenoiser, pixel_loss_weight
+from dcpp.networks.layers import full_precision
+from dcpp.networks.pixels import PixelDenoiser, background, pixel_loss_weight
 from dcpp.networks.shape import UNetShape
-from dcpp.scenes.backbone import TIMESTEPS, Prompt, SceneBackbone
 from dcpp.scenes.reprojection import ALPHA, COLOUR, PLANES
 
 SIZE = 64
@@ -49,13 +50,13 @@ class BuiltinScenes(SceneBackbone):
         return output[:, :4], output[:, 4:]
 
     def encode(self, pictures: Tensor, instances: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
-        return pictures - _background(pictures), _coded(instances, counts)
+        return pictures - background(pictures), _coded(instances, counts)
 
     def decode(self, latents: Tensor, masks: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
         likeness = torch.einsum("nchw,nkc->nkhw", masks, _codes(counts)[:, 1:])
         absent = torch.arange(likeness.shape[1], device=counts.device) >= counts[:, None]
         instances = likeness.masked_fill(absent[..., None, None], -math.inf).argmax(dim=1) + 1
-        return (latents + _background(latents)).clamp(-1, 1), instances
+        return (latents + background(latents)).clamp(-1, 1), instances
 
     def sigma_at(self, timesteps: Tensor) -> Tensor:
         """The cosine schedule, shifted towards noise (Hoogeboom et al., 2023)."""
@@ -72,10 +73,6 @@ class BuiltinScenes(SceneBackbone):
         return self.network
 
 
-def _background(like: Tensor) -> Tensor:
-    return like.new_tensor([1, 1, 1, -1]).view(4, 1, 1)
-
-
 def _spread(poses: Poses) -> Tensor:
     """(N,) the tangent of half the angle that each picture spans."""
     return poses.pixel_to_world[:, :, 0].norm(dim=1) / 2
@@ -83,7 +80,7 @@ def _spread(poses: Poses) -> Tensor:
 
 def _places(depths: Tensor, sources: Poses, targets: Poses) -> Tensor:
     """(N, 3, S, S) the depth map as points: each pixel's column, row and depth for the target, with the origin at 0."""
-    with torch.autocast(depths.device.type, enabled=False):
+    with full_precision(depths):
         rays = unproject(sources.pixel_to_world, pixel_centres(depths.shape[-1], depths.device))
         pixels, ahead = project(targets.world_to_pixel, sources.position[:, None] + depths.flatten(1)[..., None] * rays)
     behind = (ahead / targets.distance[:, None] - 1) / (2 * _spread(targets)[:, None])

@@ -10,12 +10,11 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
+from dcpp.backbones.scene import SceneBackbone
 from dcpp.data.render import Render
-from dcpp.diffusion.pictures import as_rgba
-from dcpp.diffusion.sampler import sample, seeded_noise
 from dcpp.geometry.camera import Camera
 from dcpp.options import ModelOptions
-from dcpp.scenes.backbone import Prompt, SceneBackbone
+from dcpp.scenes.backbone import prompt_of, sampled
 from dcpp.scenes.maps import picked
 from dcpp.scenes.reprojection import ALPHA, COLOUR, SEEN, SURE, Reprojection, Sketch
 
@@ -57,38 +56,11 @@ class Scenery:
                 continue
             small = [camera.resized(backbone.size, backbone.size) for camera in some]
             hints = [reprojection.sketch(each) if reprojection and backbone.sketched else None for each in small]
-            for camera, hint, made, owners in zip(some, hints, *self._sampled(backbone, small, hints), strict=True):
+            prompt = prompt_of([self._small] * len(small), small, hints)
+            answers = sampled(backbone, prompt, self.options.steps, self.options.seed)
+            for camera, hint, made, owners in zip(some, hints, *answers, strict=True):
                 sketch = reprojection.sketch(camera) if reprojection else Sketch.blank(camera.width)
                 yield _corrected(sketch, hint, made, owners, camera) if hint else _pasted(sketch, made, owners, camera)
-
-    def _sampled(
-        self, backbone: SceneBackbone, cameras: Sequence[Camera], hints: Sequence[Sketch | None]
-    ) -> tuple[Tensor, np.ndarray]:
-        """Colour times alpha, and alpha (N, 4, s, s); and each pixel's likeliest object (N, s, s)."""
-        device, side = next(backbone.parameters()).device, backbone.latent_size
-        masks: list[Tensor] = []
-        prompt = Prompt.of([self._small] * len(cameras), cameras, hints).to(device)
-        sigmas = backbone.sigmas(self.options.steps or backbone.steps)
-        # All views start from one noise, so that none depends on which others were asked for.
-        noise = seeded_noise((1, backbone.channels, side, side), self.options.seed, device).expand(
-            len(cameras), -1, -1, -1
-        )
-
-        def denoise(noisy: Tensor, sigma: float) -> Tensor:
-            levels = noisy.new_full((len(noisy),), sigma)
-            both = backbone.denoise(noisy, levels, conditions)
-            if backbone.guidance != 1:
-                plain = backbone.denoise(noisy, levels, list(map(torch.zeros_like, conditions)))
-                both = plain[0].lerp(both[0], backbone.guidance), plain[1].lerp(both[1], backbone.guidance)
-            masks[:] = [both[1]]
-            return both[0]
-
-        with torch.autocast(device.type, torch.float16, enabled=device.type == "cuda"):
-            conditions = backbone.embed(prompt)
-            latents = sample(denoise, noise * float(sigmas[0]), sigmas)
-        pictures, owners = backbone.decode(latents, masks[0], prompt.counts)
-        made = torch.from_numpy(np.stack(as_rgba(pictures))).permute(0, 3, 1, 2) / 255
-        return torch.cat([made[:, COLOUR] * made[:, ALPHA, None], made[:, ALPHA, None]], dim=1), owners.cpu().numpy()
 
 
 def squared(scene: Render, size: int) -> Render:

@@ -7,13 +7,11 @@ from typing import Any
 import dcpp_models
 import torch
 
+from dcpp.backbones.scene import SceneBackbone
 from dcpp.devices import check_device, chosen_device
 from dcpp.networks.shape import UNetShape
-from dcpp.networks.weights import read_about, reading, save_weights
+from dcpp.networks.weights import identity, is_published, reading, save_weights
 from dcpp.options import ModelOptions
-from dcpp.outputs.record import file_hash
-from dcpp.predict import LARGEST_HASHED
-from dcpp.scenes.backbone import SceneBackbone
 from dcpp.scenes.builtin import BuiltinScenes
 from dcpp.tables import from_table
 
@@ -45,10 +43,10 @@ def load_scene_model(name: str, checkpoint: Path | None = None, backbone_weights
 
         return load_movis(path)
 
-    if name == "movis" and not (checkpoint and read_about(checkpoint)):
+    if is_published(name, checkpoint, backbone_weights):
         return published(checkpoint or backbone_weights)
-    what = f"a scene model for --backbone {name}"
-    with reading(checkpoint or BUILTIN, what, model="scenes", format=FORMAT, backbone=name) as (about, tensors):
+    path, what = checkpoint or backbone_weights or BUILTIN, f"a scene model for --backbone {name}"
+    with reading(path, what, model="scenes", format=FORMAT, backbone=name) as (about, tensors):
         model = published(backbone_weights) if name == "movis" else BuiltinScenes(from_table(UNetShape, about["unet"]))
         model.structure, model.sketched = bool(about["structure"]), bool(about["sketched"])
         model.denoiser().load_state_dict(tensors)
@@ -62,13 +60,13 @@ def scene_backbone(options: ModelOptions) -> SceneBackbone | None:
         return None
     with torch.random.fork_rng([]):
         model = load_scene_model(options.backbone, options.checkpoint, options.backbone_weights)
-    return model.eval().requires_grad_(False).to(chosen_device(options.device, suits_mps=model.suits_mps))
+    model.place(chosen_device(options.device, suits_mps=model.suits_mps))
+    return model.eval().requires_grad_(False)
 
 
 def scene_model_versions(options: ModelOptions) -> dict[str, dict[str, Any]]:
     """What identifies the backbone of a run."""
     if options.steps == 0:
         return {}
-    path = options.checkpoint or (BUILTIN if options.backbone == "builtin" else options.backbone_weights)
-    known = {"sha256": file_hash(path)} if path and path.stat().st_size <= LARGEST_HASHED else {}
-    return {"backbone": {"name": options.backbone, "weights": path.name if path else "published", **known}}
+    path = options.checkpoint or options.backbone_weights or (BUILTIN if options.backbone == "builtin" else None)
+    return {"backbone": {"name": options.backbone, **(identity(path) if path else {"weights": "published"})}}

@@ -13,10 +13,11 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from dcpp.backbones.optics import Optics
+from dcpp.backbones.scene import TIMESTEPS, Prompt, SceneBackbone
 from dcpp.data.render import MeshRenderer, Render
 from dcpp.data.scenes import PIECES, compose
 from dcpp.diffusion.pictures import as_tensor
-from dcpp.scenes.backbone import TIMESTEPS, Prompt, SceneBackbone
+from dcpp.scenes.backbone import prompt_of
 from dcpp.scenes.reprojection import PLANES, Reprojection, Sketch
 from dcpp.training.recipe import Recipe
 from dcpp.training.shoots import random_light
@@ -102,7 +103,7 @@ class SceneLessons(Dataset[SceneLesson]):
         ]
         inputs, targets, sketches = zip(*samples, strict=True)
         return SceneLesson(
-            Prompt.of(inputs, [target.camera for target in targets], sketches),
+            prompt_of(inputs, [target.camera for target in targets], sketches),
             as_tensor([target.rgba for target in targets]),
             torch.from_numpy(np.stack([target.instances for target in targets])).long(),
             torch.tensor(timesteps),

@@ -7,10 +7,10 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from dcpp.backbones.scene import TIMESTEPS, SceneBackbone
 from dcpp.data.objects import split_meshes
 from dcpp.errors import InputError
 from dcpp.options import TrainOptions
-from dcpp.scenes.backbone import TIMESTEPS
 from dcpp.scenes.builtin import BuiltinScenes
 from dcpp.scenes.weights import load_scene_model, save_scene_model
 from dcpp.training.course import Course
@@ -28,10 +28,11 @@ class ScenesCourse(Course):
         self.recipe, self.settings = recipe, recipe.scenes
         self.meshes, self.held_out = split_meshes(options.meshes) if options.meshes else ([], [])
         name, start = self.settings.backbone, Path(recipe.start_from) if recipe.start_from else None
-        new = name == "builtin" and not start
-        self.model = (
-            BuiltinScenes(self.settings.unet) if new else load_scene_model(name, start, options.backbone_weights)
-        )
+        if name == "builtin" and not (start or options.backbone_weights):
+            self.settings.unet.check_size(BuiltinScenes.size, "scenes.unet")
+            self.model: SceneBackbone = BuiltinScenes(self.settings.unet)
+        else:
+            self.model = load_scene_model(name, start, options.backbone_weights)
         self.model.structure, self.model.sketched = self.settings.structure, self.settings.sketches > 0
         self.model.eval().requires_grad_(False)
         self.trained().requires_grad_()
