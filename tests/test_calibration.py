@@ -14,10 +14,10 @@ from dcpp.calibration.bends import NODES, Bend
 from dcpp.calibration.coherence import Outlines
 from dcpp.calibration.rig import ELEVATION, Rig
 from dcpp.calibration.sketches import Distances, Sketch
-from dcpp.calibration.training import Rings, train
 from dcpp.data.objects import Objects
 from dcpp.geometry.view import View
 from dcpp.inputs.framing import squared
+from dcpp.training.cameras import Rings, train
 
 
 def true_rig(views, sketches):
@@ -67,7 +67,7 @@ def test_outlines_are_coherent_under_their_own_cameras_only():
 
 
 def test_the_prior_trains_and_numpy_runs_what_torch_saved(tmp_path, monkeypatch):
-    monkeypatch.setattr("dcpp.calibration.training.BATCH", 4)
+    monkeypatch.setattr("dcpp.training.cameras.BATCH", 4)
     rings = Rings.rendered(Objects(), 1, np.random.default_rng(0))
     layers = train(rings, rings, steps=2)
     layers.save(tmp_path / "prior.safetensors")

@@ -1,4 +1,4 @@
-"""Trains the prior: ``python -m dcpp.calibration.training MESHES OUTPUT.safetensors``."""
+"""Trains the camera prior: ``python -m dcpp.training.cameras MESHES OUTPUT.safetensors``."""
 
 import sys
 from dataclasses import dataclass
