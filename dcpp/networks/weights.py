@@ -47,7 +47,7 @@ def is_published(name: str, checkpoint: Path | None, backbone_weights: Path | No
         for path in filter(None, (checkpoint, backbone_weights)):
             if not read_about(path):
                 raise InputError(
-                    f"{path} is damaged, or dcpp train did not write it.\n"
+                    f"{path} is damaged, or dcpp train did not write it. "
                     "For a published checkpoint, give the --backbone that it is for; dcpp models lists them."
                 )
     elif checkpoint and read_about(checkpoint):
