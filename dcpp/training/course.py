@@ -1,12 +1,16 @@
 """What the training loop needs to know of an objective."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
 from PIL import Image
 from torch import Tensor, nn
 from torch.utils.data import Dataset
+
+SHOWN = 8  # targets of a lesson, in a sample picture
 
 
 class Course(nn.Module, ABC):
@@ -41,3 +45,9 @@ class Course(nn.Module, ABC):
 
     @abstractmethod
     def save(self, path: Path, steps: int) -> None: ...
+
+
+def sample_sheet(lessons: Iterable[Sequence[Tensor]]) -> Image.Image:
+    """A column for each of a lesson's first targets. A lesson is rows of pictures (N, 3 or 4, S, S) from -1 to 1."""
+    columns = [column for rows in lessons for column in torch.cat([row[:SHOWN, :3].float() for row in rows], dim=2)]
+    return Image.fromarray((torch.cat(columns, dim=2).clamp(-1, 1) * 127.5 + 128).byte().permute(1, 2, 0).cpu().numpy())

@@ -13,7 +13,7 @@ from dcpp.errors import InputError
 from dcpp.options import TrainOptions
 from dcpp.scenes.builtin import BuiltinScenes
 from dcpp.scenes.weights import load_scene_model, save_scene_model
-from dcpp.training.course import Course
+from dcpp.training.course import Course, sample_sheet
 from dcpp.training.recipe import Recipe
 from dcpp.training.scene_lessons import SceneLesson, SceneLessons
 
@@ -62,13 +62,12 @@ class ScenesCourse(Course):
 
     def picture(self, validation: dict[str, list[SceneLesson]]) -> Image.Image:
         """A column per target: the input, the clean estimate and the truth."""
-        columns: list[Tensor] = []
-        for lesson in (group[0] for group in validation.values()):
+
+        def rows(lesson: SceneLesson) -> list[Tensor]:
             made = self.model.decode(*self._worked(lesson)[1], lesson.prompt.counts)[0]
-            rows = lesson.prompt.pictures, made, lesson.pictures
-            columns += torch.cat([row[:8, :3].float() for row in rows], dim=2).unbind()
-        pixels = 255 * (torch.cat(columns, dim=2).permute(1, 2, 0) / 2 + 0.5).clamp(0, 1)
-        return Image.fromarray(pixels.byte().cpu().numpy())
+            return [lesson.prompt.pictures, made, lesson.pictures]
+
+        return sample_sheet(rows(group[0]) for group in validation.values())
 
     def save(self, path: Path, steps: int) -> None:
         save_scene_model(self.model, path, steps)

@@ -30,7 +30,7 @@ from dcpp.lifting.triplane import TriplaneLifter
 from dcpp.networks.shape import MOST_SAMPLES
 from dcpp.options import TrainOptions
 from dcpp.training.albums import Album, MeshAlbum, RenderAlbum, find_renders
-from dcpp.training.course import Course
+from dcpp.training.course import SHOWN, Course, sample_sheet
 from dcpp.training.recipe import Recipe
 from dcpp.training.spreads import Spread, Spreads
 
@@ -86,14 +86,12 @@ class ViewsCourse(Course):
 
     def picture(self, validation: dict[str, list[Spread]]) -> Image.Image:
         """A column per target: the main view, the hint and the clean estimate if the stage has them, the truth."""
-        columns: list[Tensor] = []
-        for spread in (group[0] for group in validation.values()):
-            made = [self.model.backbone.decode(each[:8]) for each in self._worked(spread, whole=True)[1]]
-            rows = [spread.inputs[spread.main[:8]], *made, spread.targets[:8]]
-            columns += torch.cat([row[:, :3].float() for row in rows], dim=2).unbind()
-        return Image.fromarray(
-            (torch.cat(columns, dim=2).clamp(-1, 1) * 127.5 + 128).byte().permute(1, 2, 0).cpu().numpy()
-        )
+
+        def rows(spread: Spread) -> list[Tensor]:
+            made = [self.model.backbone.decode(each[:SHOWN]) for each in self._worked(spread, whole=True)[1]]
+            return [spread.inputs[spread.main], *made, spread.targets]
+
+        return sample_sheet(rows(group[0]) for group in validation.values())
 
     def save(self, path: Path, steps: int) -> None:
         save_model(self.model, path, steps)
