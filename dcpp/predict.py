@@ -1,10 +1,8 @@
 """From posed inputs to a surface, by the model that the options name. Every command that makes a shape shares it."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,12 +17,11 @@ from dcpp.geometry.view import View
 from dcpp.lifting.reconstruct import reconstruct
 from dcpp.lifting.tiles import SIZE
 from dcpp.lifting.weights import builtin_path
+from dcpp.networks.weights import identity
 from dcpp.options import ModelOptions
 from dcpp.surface.field import Surface
 from dcpp.surface.paint import Painter
 from dcpp.targets import unseen_cameras
-
-LARGEST_HASHED = 100_000_000  # bytes; a larger file is known by its name and size
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +32,15 @@ class Prediction:
     def moved(self, scale: float, offset: np.ndarray) -> "Prediction":
         return Prediction(self.surface.moved(scale, offset), self.composition and self.composition.moved(scale, offset))
 
+    @property
+    def has_own_ring(self) -> bool:
+        return self.composition is not None and bool(self.composition.staging.optics.ring)
+
     def backbone_views(self, cameras: Sequence[Camera]) -> list[View] | None:
         """The backbone's own views for ``cameras``; those of its ring if it has one. None with the depth lifter."""
         if self.composition is None:
             return None
-        if self.composition.staging.optics.ring:
+        if self.has_own_ring:
             return list(self.surface.invented)
         made = zip(self.composition.views(cameras), cameras, strict=True)
         return [replace(view, rgba=reshot(view, camera), camera=camera) for view, camera in made]
@@ -68,7 +69,7 @@ def predict(views: Sequence[View], model: ModelOptions, stage: Callable[[str], N
 def model_versions(model: ModelOptions) -> dict[str, dict[str, Any]]:
     """What identifies the models of a run."""
     depth = depth_weights(model)
-    shape = _identity(depth or builtin_path()) | {"device": chosen_device(model.device)}
+    shape = identity(depth or builtin_path()) | {"device": chosen_device(model.device)}
     if model.steps == 0:
         return {"lifter": {"name": "depth", **shape}, "backbone": {"name": model.backbone, "method": "smooth fill"}}
     setup = set_up(model)
@@ -78,11 +79,5 @@ def model_versions(model: ModelOptions) -> dict[str, dict[str, Any]]:
     method["device"] = str(setup.model.backbone.device)
     return {
         "lifter": {"name": setup.lifter, **shape},
-        "backbone": {"name": model.backbone, **method, **(_identity(weights) if weights else {"weights": "published"})},
+        "backbone": {"name": model.backbone, **method, **(identity(weights) if weights else {"weights": "published"})},
     }
-
-
-def _identity(path: Path) -> dict[str, Any]:
-    if (size := path.stat().st_size) > LARGEST_HASHED:
-        return {"weights": path.name, "bytes": size}
-    return {"weights": path.name, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}

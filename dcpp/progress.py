@@ -40,3 +40,11 @@ class Stopwatch:
         """By stage; the last one counts until now."""
         ends = [start for _, start in self._starts[1:]] + [time.perf_counter()]
         return {name: round(end - start, 2) for (name, start), end in zip(self._starts, ends, strict=True)}
+
+
+def show_downloads() -> None:
+    """Turns the hub's progress bars on again, unless the user has them off. Silencing transformers silences them."""
+    from huggingface_hub import constants, utils
+
+    if not constants.HF_HUB_DISABLE_PROGRESS_BARS:
+        utils.enable_progress_bars()

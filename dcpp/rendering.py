@@ -1,7 +1,6 @@
 """Pictures of a mesh file with their cameras, in a folder that ``mesh`` and ``generate`` read."""
 
 from dataclasses import asdict
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ from dcpp.geometry.view import View
 from dcpp.options import RenderOptions, ViewOptions
 from dcpp.outputs import layout
 from dcpp.outputs.folder import new_output, output_folder
-from dcpp.outputs.transforms import write_png, write_transforms
+from dcpp.outputs.transforms import write_npy, write_png, write_transforms
 from dcpp.progress import SILENT, Progress, Stopwatch
 from dcpp.targets import Orbit, fitted_distance, view_angles
 
@@ -48,11 +47,9 @@ def render(
         renderer = MeshRenderer(parts, Light() if options.light else None)
         distance = options.distance or fitted_distance(options.fov, renderer.vertices, angles)
         orbit, made = Orbit(np.zeros(3), distance, options.fov), []
-        (out.staged / "depth").mkdir()
         for each, depth, ids in zip(angles, depths, instances, strict=True):
             picture = renderer.render(orbit.camera(each, views.size))
-            np.save(content := BytesIO(), picture.depth)  # NumPy's own writing hides that a disk is full
-            (out.staged / depth).write_bytes(content.getvalue())
+            write_npy(out.staged / depth, picture.depth)
             write_png(out.staged / ids, picture.instances.astype(np.uint8 if len(parts) < 256 else np.uint16))
             made.append(View(picture.rgba, picture.camera))
         write_transforms(out.staged, made)

@@ -14,7 +14,6 @@ from PIL import Image
 from dcpp.calibration.bends import Original
 from dcpp.devices import check_device
 from dcpp.geometry.camera import Camera
-from dcpp.geometry.likeness import on_white, outline_iou, psnr
 from dcpp.geometry.view import View
 from dcpp.inputs.framing import squared
 from dcpp.options import MeshOptions
@@ -171,9 +170,6 @@ def _at_most(view: View, side: int) -> View:
 
 def _compare(painter: Painter, view: View) -> tuple[Agreement, Comparison]:
     """An input against the result from its camera, coloured as the mesh is."""
-    given, at = view.rgba, view.camera
-    result = render_hint(painter, at, view_dependent=False).rgba
-    scores = outline_iou(given, result), psnr(on_white(given), on_white(result))
-    figures = at.azimuth, at.elevation, at.fov, at.distance, *scores
-    agreement = Agreement(view.name, *(round(float(figure), 4) for figure in figures))
-    return agreement, Comparison(view.name, given, result, agreement.figures)
+    result = render_hint(painter, view.camera, view_dependent=False).rgba
+    agreement = Agreement.of(view, result)
+    return agreement, Comparison(view.name, view.rgba, result, agreement.figures)

@@ -316,3 +316,15 @@ def test_a_prompt_repaints_one_side(cli, first, narrow_pipeline, tmp_path):
     assert made("red", 0) == made("red", 0) != made("blue", 0) != made("blue", 1)
     status, _, error = cli("edit", first, "--azimuth", 90, "--prompt", "x", "--prompt-model", tmp_path)
     assert (status, "--prompt-model" in error) == (2, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("part", ["unet", "text_encoder"])
+def test_a_pipeline_that_lacks_a_tensor_is_refused(part, cli, first, narrow_pipeline, tmp_path):
+    from safetensors.numpy import load_file, save_file
+
+    (path,) = (shutil.copytree(narrow_pipeline, tmp_path / "partial") / part).glob("*.safetensors")
+    tensors = load_file(path)
+    save_file({name: tensors[name] for name in sorted(tensors)[1:]}, path, {"format": "pt"})
+    status, _, error = cli("edit", first, "--azimuth", 90, "--prompt", "x", "--prompt-model", "partial")
+    assert status == 2 and f"its {part} lacks" in " ".join(error.split())

@@ -12,6 +12,7 @@ import dcpp_models
 from platformdirs import user_cache_path
 
 from dcpp.errors import InputError
+from dcpp.progress import show_downloads
 
 BACKBONES = ("builtin", "zero123", "zero123-xl", "stable-zero123", "syncdreamer", "sv3d-u", "sv3d-p")
 
@@ -79,14 +80,6 @@ class Outside:
             cause = (str(error) or type(error).__name__).splitlines()[0][:120]
             raise InputError(f"The weights of {self.name} could not be fetched ({cause}).\n{by_hand}") from error
         return self.home
-
-
-def show_downloads() -> None:
-    """Turns the hub's progress bars on again, unless the user has them off. Silencing transformers silences them."""
-    from huggingface_hub import constants, utils
-
-    if not constants.HF_HUB_DISABLE_PROGRESS_BARS:
-        utils.enable_progress_bars()
 
 
 @cache

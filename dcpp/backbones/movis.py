@@ -15,6 +15,7 @@ from dcpp.backbones.schedule import BUFFERS, SIGMAS, karras_sigmas, timestep
 from dcpp.backbones.unet import stable_unet
 from dcpp.backbones.vae import SCALE, Vae
 from dcpp.geometry.poses import Poses
+from dcpp.networks.layers import IMAGENET_DEVIATION, IMAGENET_MEAN
 
 DISTANCES = (1.3, 2.2)  # of the cameras that it was trained with
 DINO, DINO_SIZE, PATCH = "cond_stage_model.model.", 224, 14
@@ -49,7 +50,7 @@ class Dino(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         """ImageNet's statistics are meant for values from 0 to 1, but the model was trained with them on these."""
-        mean, deviation = pictures.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]).view(2, 3, 1, 1)
+        mean, deviation = pictures.new_tensor([IMAGENET_MEAN, IMAGENET_DEVIATION]).view(2, 3, 1, 1)
         small = functional.interpolate(pictures, DINO_SIZE, mode="bicubic")
         return self.model((small - mean) / deviation).last_hidden_state[:, 1:]
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dcpp.geometry.camera import Camera
+from dcpp.geometry.camera import OBJAVERSE_FOV, Camera
 
 
 @dataclass(frozen=True)
@@ -12,7 +12,7 @@ class Optics:
     """The camera that a backbone was trained with, for an object at the origin with a longest side of 1."""
 
     size: int = 256
-    fov: float = 49.134
+    fov: float = OBJAVERSE_FOV
     distance: float = 1.5
     any_lens: bool = False  # it is told the true lens; otherwise every picture is passed off as taken with its own
     ring: int = 0  # it makes this many views together, in equal steps round the object; with 0, any views one by one

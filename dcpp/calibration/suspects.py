@@ -7,6 +7,7 @@ import numpy as np
 from dcpp.calibration.colours import strangeness
 from dcpp.calibration.estimate import Estimate, Kind, Problem
 from dcpp.calibration.layouts import odds
+from dcpp.geometry.camera import signed_turn
 
 STRANGE = 0.75  # the share of a view's colours that no other view has
 MISFIT, RELIEF = 0.006, 3.0  # a misfit that wants explaining, and by how much leaving one view out must lessen it
@@ -47,7 +48,7 @@ def _three_quarters(problem: Problem, names: Sequence[str]) -> list[str]:
     if len(azimuths) != 3:
         return []
     middle = int(np.count_nonzero((azimuths - azimuths[:, None]) % 180, axis=1).argmax())
-    turns = (azimuths - azimuths[middle] + 180) % 360 - 180
+    turns = signed_turn(azimuths - azimuths[middle])
     lead, rival = _best_rival(problem, [turns / 2 % 360, 180 + 1.5 * turns])  # the third as the front, or the back
     if lead < -ALIKE:
         return []

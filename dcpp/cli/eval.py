@@ -32,12 +32,12 @@ def evaluate(
     ] = None,
 ) -> None:
     """Score the model on Google Scanned Objects or on composed scenes, beside the paper."""
-    from dcpp.evaluation import report, run
+    from dcpp.evaluation import run, saving
 
     if options.dataset != "scenes" and model.backbone not in BACKBONES:
         raise InputError(f"--backbone {model.backbone} makes scenes. Score it with --dataset scenes.")
     if json is not None:
-        report.check_destination(json)
+        saving.check_destination(json)
     result = run.evaluate(options, model=model, progress=TerminalProgress())
     if not is_speaker():
         return

@@ -75,6 +75,12 @@ class Objects:
         return list(PROCEDURAL)[random.choice(len(shares), p=shares / shares.sum())](random, palette)
 
 
+def validation_objects(held_out: Sequence[Path], count: int, random: Generator) -> list[list[Part]]:
+    """Up to three quarters are held-out meshes, and the rest are procedural."""
+    models = [in_unit_box(load_model(path)) for path in held_out[: count * 3 // 4]]
+    return models + [Objects().draw(random) for _ in range(count - len(models))]
+
+
 def _flat_below(parts: list[Part], random: Generator) -> list[Part]:
     """The object pressed onto a floor: most real things have a flat underside to stand on."""
     low, high = bounds(parts)

@@ -9,11 +9,10 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
-from dcpp.backbones.optics import Optics
 from dcpp.data.furniture import random_furniture
 from dcpp.data.model import Part, bounds, in_unit_box, load_model
 from dcpp.data.shapes import turn
-from dcpp.geometry.camera import Camera
+from dcpp.geometry.camera import OBJAVERSE_FOV, Camera
 
 PIECES = (3, 6)
 AIM_REACH = 0.2  # cameras look at a point this near to the middle of the floor
@@ -31,10 +30,10 @@ class Composed:
     parts: list[Part]
     tall: bool
 
-    def camera(self, random: Generator, size: int, fov: float = Optics.fov) -> Camera:
+    def camera(self, random: Generator, size: int, fov: float = OBJAVERSE_FOV) -> Camera:
         """From the paper's range. With another lens it stands where the scene looks as large."""
         elevation, distance = random.uniform(*CAMERA_RANGES[self.tall])
-        distance *= np.tan(np.radians(Optics.fov) / 2) / np.tan(np.radians(fov) / 2)
+        distance *= np.tan(np.radians(OBJAVERSE_FOV) / 2) / np.tan(np.radians(fov) / 2)
         return Camera.orbit(random.uniform(0, 360), elevation, distance, fov, size)
 
 

@@ -19,11 +19,6 @@ def solid(rgba: np.ndarray) -> np.ndarray:
     return rgba[..., 3] >= SOLID
 
 
-def pixel_width(camera: Camera, centre: np.ndarray) -> float:
-    """At an object about ``centre``."""
-    return float(np.linalg.norm(camera.position - centre)) / camera.fx
-
-
 def scaled(camera: Camera, factor: float) -> Camera:
     return camera.resized(max(1, round(camera.width * factor)), max(1, round(camera.height * factor)))
 
@@ -37,13 +32,6 @@ def stretched(values: np.ndarray, camera: Camera) -> np.ndarray:
 def near(mask: np.ndarray, reach: float) -> np.ndarray:
     """The pixels within ``reach`` of the mask."""
     return ndimage.distance_transform_edt(~mask) <= reach if mask.any() else mask
-
-
-def spread(values: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """``values`` (H, W, ...) with every pixel taken from the nearest ``known`` one."""
-    if not known.any():
-        return values
-    return values[tuple(ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True))]
 
 
 def outline_points(rgba: np.ndarray) -> np.ndarray:

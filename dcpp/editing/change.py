@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from dcpp.editing.canvas import differing, near, outline_points, scaled, solid, spread, stretched, widened
+from dcpp.editing.canvas import differing, near, outline_points, scaled, solid, stretched, widened
 from dcpp.editing.drawing import WHITE, Drawing, flattened
 from dcpp.geometry.camera import Camera
-from dcpp.geometry.outline import outline_distance
+from dcpp.geometry.outline import outline_distance, spread
 from dcpp.geometry.reshoot import reshot
 from dcpp.geometry.view import View
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from dcpp.calibration.bends import Bend
 from dcpp.errors import InputError
-from dcpp.geometry.camera import Camera
+from dcpp.geometry.camera import Camera, signed_turn
 from dcpp.geometry.view import View
 from dcpp.inputs.frames import Frame, read_frames
 from dcpp.inputs.pictures import read_rgba
@@ -108,4 +108,4 @@ class Earlier:
 
 
 def turn_between(azimuth: float, other: float) -> float:
-    return abs((azimuth - other + 180) % 360 - 180)
+    return abs(signed_turn(azimuth - other))

@@ -4,9 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dcpp.editing.canvas import near, pixel_width, scaled, solid, spread
+from dcpp.editing.canvas import near, scaled, solid
 from dcpp.geometry.camera import Camera, project
 from dcpp.geometry.grid import Grid
+from dcpp.geometry.outline import spread
 from dcpp.geometry.placement import beside
 from dcpp.geometry.sampling import sample_picture
 from dcpp.geometry.view import View
@@ -40,4 +41,4 @@ def surface_seen(distance: Grid, camera: Camera) -> tuple[np.ndarray, Tensor]:
 
 def at_pixel(camera: Camera, distance: Grid, pixel: float) -> Camera:
     """The camera with pixels ``pixel`` wide at the object, unless its own are wider."""
-    return scaled(camera, min(1, pixel_width(camera, distance.middle) / pixel))
+    return scaled(camera, min(1, camera.pixel_width(distance.middle) / pixel))

@@ -10,12 +10,12 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from dcpp.editing.canvas import near, pixel_width, solid, spread, stretched, widened
+from dcpp.editing.canvas import near, solid, stretched, widened
 from dcpp.editing.change import Change
 from dcpp.editing.looking import at_pixel, inner_colours, looked_up, surface_seen
 from dcpp.geometry.camera import Camera
 from dcpp.geometry.grid import Grid
-from dcpp.geometry.outline import inflation, outline_distance
+from dcpp.geometry.outline import inflation, outline_distance, spread
 from dcpp.geometry.placement import beside
 from dcpp.geometry.view import View
 from dcpp.surface.trace import camera_rays, grid_interval
@@ -50,7 +50,7 @@ class Draft:
         """A retouch cuts and adds to the earlier shape. A new drawing overrules only what the inputs contradict."""
         camera = at_pixel(change.camera, distance, distance.step / 2)
         inside = stretched(change.view.rgba[..., 3], camera) >= 128
-        steps = distance.step / pixel_width(camera, distance.middle)  # pixels in a step
+        steps = distance.step / camera.pixel_width(distance.middle)  # pixels in a step
         if change.fresh:
             body, cut = _hull(distance, inputs), ~near(inside, ART_SLACK * steps)
             lacking = inside & ~surface_seen(body, camera)[0]
@@ -75,7 +75,7 @@ class Draft:
         if self.part is not None:
             shown = [each | surface_seen(self.part.distance, camera)[0] for each in shown]
         before, after = (outline_distance(each.astype(np.float32)).clip(0) for each in shown)
-        slack = 1.5 * step / pixel_width(camera, self.body.middle)
+        slack = 1.5 * step / camera.pixel_width(self.body.middle)
         lost = near(after - before > slack, slack + 1) & (after > before)
         alpha = view.rgba[..., 3] * (1 - stretched(lost, view.camera))
         if not (alpha >= 128).any():  # it showed nothing else: the lifter's check will name the cause
@@ -122,7 +122,7 @@ def _hull(distance: Grid, inputs: Sequence[View]) -> Grid:
 
 
 def _part(added: np.ndarray, inside: np.ndarray, camera: Camera, distance: Grid) -> Part:
-    pixel = pixel_width(camera, distance.middle)
+    pixel = camera.pixel_width(distance.middle)
     root = float(ndimage.distance_transform_edt(added).max()) + 2 * distance.step / pixel
     mask = added | near(added, root) & inside  # it reaches into the body, so that no gap shows from the side
     eye, rays = camera_rays(camera, beside(distance.origin, camera.pixels()[mask]))

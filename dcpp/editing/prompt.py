@@ -45,11 +45,23 @@ def instructed(rgba: np.ndarray, options: EditOptions, model: ModelOptions) -> D
 
 @lru_cache(maxsize=1)
 def _load(name: str, device: str) -> Any:
-    from diffusers import EulerAncestralDiscreteScheduler, StableDiffusionInstructPix2PixPipeline
+    from diffusers import (
+        AutoencoderKL,
+        EulerAncestralDiscreteScheduler,
+        StableDiffusionInstructPix2PixPipeline,
+        UNet2DConditionModel,
+    )
+    from transformers import CLIPTextModel
 
-    precision = torch.float16 if device.startswith("cuda") else torch.float32
+    kinds: dict[str, Any] = {"unet": UNet2DConditionModel, "vae": AutoencoderKL, "text_encoder": CLIPTextModel}
+    settings = {"dtype": torch.float16 if device.startswith("cuda") else torch.float32, "use_safetensors": True}
+    parts = {}
     try:
-        pipeline = StableDiffusionInstructPix2PixPipeline.from_pretrained(name, dtype=precision, use_safetensors=True)
+        for part, network in kinds.items():  # the pipeline's own loader would make up what a file lacks
+            parts[part], found = network.from_pretrained(name, subfolder=part, output_loading_info=True, **settings)
+            if found["missing_keys"]:
+                raise ValueError(f"its {part} lacks the tensor {min(found['missing_keys'])}")
+        pipeline = StableDiffusionInstructPix2PixPipeline.from_pretrained(name, **parts, **settings)
     except (OSError, ValueError) as error:
         kind = InputError if Path(name).exists() or name != EditOptions.prompt_model else DcppError
         raise kind(

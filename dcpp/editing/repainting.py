@@ -10,11 +10,12 @@ import torch
 from torch import Tensor
 
 from dcpp.diffusion.composition import TRUST
-from dcpp.editing.canvas import differing, near, pixel_width, solid, spread, stretched
+from dcpp.editing.canvas import differing, near, solid, stretched
 from dcpp.editing.change import Change
 from dcpp.editing.drawing import WHITE, flattened
 from dcpp.editing.looking import at_pixel, inner_colours, looked_up, surface_seen
 from dcpp.geometry.camera import Camera
+from dcpp.geometry.outline import spread
 from dcpp.geometry.placement import beside
 from dcpp.geometry.reshoot import reshot
 from dcpp.geometry.view import View
@@ -49,11 +50,11 @@ class Brush:
     def applied(self, view: View) -> View:
         surface, at = self.own.surface, self.change.view.camera
         distance = surface.distance
-        pixel = max(FINEST * distance.step, pixel_width(at, distance.middle))
+        pixel = max(FINEST * distance.step, at.pixel_width(distance.middle))
         camera = at_pixel(view.camera, distance, pixel)
         seen, points = surface_seen(distance, camera)
         normals = surface.normals(points)
-        colours, sure = self.own.paint(points, normals, camera.position, pixel_width(camera, distance.middle))
+        colours, sure = self.own.paint(points, normals, camera.position, camera.pixel_width(distance.middle))
         share = looked_up(self.painted, at, points) * (2 * sure).clamp(max=1)
         if self.change.fresh:
             ratio = _facing(points, normals, at) / _facing(points, normals, camera).clamp_min(1e-3)
@@ -85,7 +86,7 @@ class Brush:
         receded = (points - earlier).norm(dim=1) > UNCOVERED * distance.step
         bared = np.zeros_like(seen)
         bared[seen] = (receded & (looked_up(near(self.change.removed, 3), self.change.camera, earlier) > 0)).cpu()
-        reach = distance.step / pixel_width(camera, distance.middle)
+        reach = distance.step / camera.pixel_width(distance.middle)
         return beside(points, near(bared & was_seen, 1 + 1.5 * reach)[seen])
 
 

@@ -9,7 +9,6 @@ from scipy import ndimage
 from torch.nn import functional
 
 from dcpp.diffusion.loading import depth_weights
-from dcpp.editing.canvas import pixel_width
 from dcpp.editing.change import Change
 from dcpp.editing.looking import looked_up
 from dcpp.geometry.grid import Grid
@@ -41,7 +40,7 @@ def reshaped(
 def _zone(change: Change, distance: Grid) -> np.ndarray:
     """(h, w) 1 about the changed outline, the further the thicker the change, and fading to 0."""
     changed = change.added | change.removed
-    steps = distance.step / pixel_width(change.camera, distance.middle)
+    steps = distance.step / change.camera.pixel_width(distance.middle)
     reach = max(LEAST_REACH * steps, float(ndimage.distance_transform_edt(changed).max()))
     ramp = (2 - ndimage.distance_transform_edt(~changed) / reach).clip(0, 1)
     return (ramp * ramp * (3 - 2 * ramp)).astype(np.float32)

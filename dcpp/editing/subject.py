@@ -10,7 +10,7 @@ from statistics import median
 import numpy as np
 
 from dcpp import predict, stages
-from dcpp.editing.canvas import pixel_width, scaled
+from dcpp.editing.canvas import scaled
 from dcpp.editing.change import Change, find_change
 from dcpp.editing.drawing import Drawing
 from dcpp.editing.earlier import SAME_INPUT, SAME_VIEW, Earlier, Saved, turn_between
@@ -102,7 +102,7 @@ class Subject:
             base = self.inputs[twin]
         else:
             centre, frame = self.orbit.centre, original.camera
-            finer = pixel_width(frame, centre) / min(pixel_width(view.camera, centre) for view in self.inputs)
+            finer = frame.pixel_width(centre) / min(view.camera.pixel_width(centre) for view in self.inputs)
             base = self.seen(scaled(frame, max(1, min(finer, SHARPEST / frame.width))))
         return find_change(drawing, camera, original, View(drawing.rgba, camera) if whole else base, fresh=False)
 

@@ -17,7 +17,7 @@ from dcpp.data.render import MeshRenderer
 from dcpp.errors import InputError
 from dcpp.evaluation.protocol import DISTANCE, FOV
 from dcpp.evaluation.shapes import POINTS
-from dcpp.geometry.camera import Camera
+from dcpp.geometry.camera import Camera, signed_turn
 from dcpp.geometry.view import View
 from dcpp.inputs.posed import PosedInputs, Posing, read_inputs
 from dcpp.options import MeshOptions, ModelOptions
@@ -61,7 +61,7 @@ def layout_verdict(views: Sequence[View], index: int) -> str:
     except InputError:
         return "asked"
     turns = np.array([one.camera.azimuth - true.camera.azimuth for one, true in zip(found, chosen, strict=True)])
-    return "right" if np.abs((turns - turns[0] + 180) % 360 - 180).max() < 30 else "wrong"
+    return "right" if np.abs(signed_turn(turns - turns[0])).max() < 30 else "wrong"
 
 
 def surface_points(views: Sequence[View]) -> np.ndarray:

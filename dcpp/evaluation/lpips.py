@@ -11,10 +11,10 @@ from torch.nn import functional
 
 from dcpp.devices import chosen_device
 from dcpp.errors import DcppError
+from dcpp.networks.layers import IMAGENET_DEVIATION, IMAGENET_MEAN
 
 TRUNK = "timm/vgg16.tv_in1k"
 BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))  # the numbers of VGG16's convolutions
-MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 def fetch_trunk() -> dict[str, Tensor]:
@@ -43,7 +43,7 @@ class Lpips:
 
     def features(self, rgb: np.ndarray) -> list[Tensor]:
         """For (H, W, 3) in [0, 1]: each block's output as (pixels, channels), every pixel of length 1."""
-        normalised = torch.tensor((rgb - MEAN) / DEVIATION, dtype=torch.float32, device=self._device)
+        normalised = torch.tensor((rgb - IMAGENET_MEAN) / IMAGENET_DEVIATION, dtype=torch.float32, device=self._device)
         values = normalised[None].permute(0, 3, 1, 2)
         features: list[Tensor] = []
         for block in BLOCKS:

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from dcpp.geometry.camera import Camera
+from dcpp.geometry.camera import OBJAVERSE_FOV, Camera
 
 RING = 16
 SIZE = 256
 DISTANCE = 1.5
-FOV = 49.134
+FOV = OBJAVERSE_FOV
 PUBLISHED_ELEVATION = 30.0
 INPUT_ORDER = (0, 8, 4, 12, 2, 10, 6, 14)
 

@@ -9,7 +9,8 @@ from PIL import Image, ImageDraw
 from rich import box
 from rich.table import Table
 
-from dcpp.evaluation.report import CAPTION, Scores, save_report
+from dcpp.evaluation.report import CAPTION, Scores
+from dcpp.evaluation.saving import save_report
 
 RANGE = "paper's range"
 TURNS = {"45° turn": 45.0, "22.5° turn": 22.5}

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from dcpp.backbones.scene import SceneBackbone
 from dcpp.data.lighting import Light
 from dcpp.data.render import MeshRenderer, Render
 from dcpp.data.scenes import compose
@@ -16,7 +17,6 @@ from dcpp.evaluation.scene_report import RANGE, TURNS, SceneOutcome
 from dcpp.geometry.camera import Camera
 from dcpp.geometry.likeness import on_white, outline_iou, overlap, psnr, ssim
 from dcpp.options import ModelOptions
-from dcpp.scenes.backbone import SceneBackbone
 from dcpp.scenes.views import Scenery, SceneView
 
 SIZE = 256

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 Array = TypeVar("Array", np.ndarray, "Tensor")
+Angle = TypeVar("Angle", float, np.ndarray)
+OBJAVERSE_FOV = 49.134  # degrees: the lens of Zero-1-to-3's renders, which the papers' data and tests share
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +89,10 @@ class Camera:
         inverse = np.linalg.inv(self.pixel_to_world)
         return np.column_stack([inverse, -inverse @ self.position])
 
+    def pixel_width(self, centre: np.ndarray) -> float:
+        """At an object about ``centre``."""
+        return float(np.linalg.norm(self.position - centre)) / self.fx
+
     def pixels(self) -> np.ndarray:
         """(H, W, 2): the column and row of every pixel's centre."""
         columns, rows = (np.arange(count, dtype=np.float32) + 0.5 for count in (self.width, self.height))
@@ -117,6 +123,11 @@ class Camera:
         pose[:3, :3] = rotation @ self.camera_to_world[:3, :3]
         pose[:3, 3] = scale * rotation @ self.position + offset
         return replace(self, camera_to_world=pose)
+
+
+def signed_turn(degrees: Angle) -> Angle:
+    """The same turn, from -180 to 180."""
+    return (degrees + 180) % 360 - 180
 
 
 def project(world_to_pixel: Array, points: Array) -> tuple[Array, Array]:

@@ -27,3 +27,10 @@ def inflation(inside: np.ndarray) -> np.ndarray:
         system = laplacian(inside)
         height[inside] = np.sqrt(3 * sparse.linalg.spsolve(system, np.ones(inside.sum()), permc_spec="MMD_AT_PLUS_A"))
     return height
+
+
+def spread(values: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """``values`` (H, W, ...) with every pixel taken from the nearest ``known`` one."""
+    if not known.any():
+        return values
+    return values[tuple(ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True))]

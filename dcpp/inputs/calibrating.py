@@ -11,7 +11,7 @@ from dcpp.calibration.estimate import FEW, Estimate, Given, Kind, Problem
 from dcpp.calibration.prior import Impression
 from dcpp.calibration.sketches import Sketch
 from dcpp.calibration.suspects import suspicions
-from dcpp.geometry.camera import Camera
+from dcpp.geometry.camera import Camera, signed_turn
 from dcpp.geometry.view import View
 from dcpp.inputs.cutout import Cutout
 from dcpp.inputs.holes import without_false_holes
@@ -90,7 +90,7 @@ def _estimated(given: Given, estimate: Estimate, views: Sequence[View]) -> list[
         found.append("no perspective" if far else f"a distance of {cameras[0].distance:.1f} times the object's size")
     if estimate.kind is Kind.HAND_HELD:
         moved = max(
-            abs((each.azimuth - stated + 180) % 360 - 180) for each, stated in zip(cameras, given.azimuths, strict=True)
+            abs(signed_turn(each.azimuth - stated)) for each, stated in zip(cameras, given.azimuths, strict=True)
         )
         found.append(f"azimuths up to {moved:.0f} degrees from those stated")
     return [f"Estimated: {', '.join(found)}. --elevations and --fov correct that."] if found else []

@@ -7,6 +7,7 @@ object ends in a step and a shadow fades away.
 import numpy as np
 from scipy import ndimage
 
+from dcpp.geometry.outline import spread
 from dcpp.inputs.backdrop import Backdrop
 from dcpp.inputs.guides import guide_lines
 
@@ -29,8 +30,7 @@ def key(rgb: np.ndarray, behind: np.ndarray, backdrop: Backdrop) -> tuple[np.nda
     clear = _backdrop_regions(~marked, steps, ramps, distance <= 0.6 * noise, backdrop)
     shadow = _shadow(behind + smooth, behind, ~clear, steps, ramps, noise)
     if shadow.any():
-        nearest = ndimage.distance_transform_edt(~(shadow | clear), return_distances=False, return_indices=True)
-        behind = np.where(shadow[..., None], behind + smooth, behind)[tuple(nearest)]
+        behind = spread(np.where(shadow[..., None], behind + smooth, behind), shadow | clear)
         distance = largest_channel(np.abs(rgb - behind))
         alike = distance < np.maximum(noise / 2 + 8, 0.3 * ndimage.maximum_filter(distance, 3))
         shadow = ndimage.binary_dilation(shadow, iterations=5, mask=alike & ~clear)

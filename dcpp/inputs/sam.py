@@ -12,6 +12,7 @@ from transformers.utils import logging
 from dcpp.errors import DcppError
 from dcpp.inputs.cutout import Box, bounds_of, grown
 from dcpp.inputs.pictures import border_of
+from dcpp.progress import show_downloads
 
 MODEL = "facebook/sam-vit-base"  # Apache-2.0
 _INSET = 0.05  # of the box that stands for "whatever is in the middle"
@@ -28,6 +29,7 @@ class Sam:
 
     def __init__(self) -> None:
         logging.disable_progress_bar()
+        show_downloads()
         try:
             self._processor = SamProcessor.from_pretrained(MODEL)
             self._model = SamModel.from_pretrained(MODEL, use_safetensors=True).eval()

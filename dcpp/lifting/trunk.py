@@ -5,10 +5,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dcpp.geometry.placement import beside
-from dcpp.networks.layers import conv
+from dcpp.networks.layers import IMAGENET_DEVIATION, IMAGENET_MEAN, conv
 
 WIDTHS = (64, 128, 256)  # at a quarter, an eighth and a sixteenth of the picture's size
-IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Block(nn.Module):

@@ -1,5 +1,6 @@
 """Pictures with their cameras, as ``transforms.json`` in nerfstudio's format."""
 
+import io
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -42,6 +43,12 @@ def write_transforms(
 def write_png(path: Path, pixels: np.ndarray) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(imageio.imwrite("<bytes>", pixels, plugin="pillow", extension=".png", compress_level=2))
+
+
+def write_npy(path: Path, values: np.ndarray) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    np.save(content := io.BytesIO(), values)  # NumPy's own writing hides that a disk is full
+    path.write_bytes(content.getvalue())
 
 
 def _write_pictures(folder: Path, kind: str, pictures: Iterable[Picture]) -> list[dict[str, Any]]:

@@ -11,10 +11,11 @@ from transformers import AutoModelForDepthEstimation, SamModel, SamProcessor
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 from transformers.utils import logging
 
-from dcpp.backbones.catalogue import show_downloads
 from dcpp.devices import chosen_device
 from dcpp.errors import InputError
+from dcpp.geometry.outline import spread
 from dcpp.inputs.pictures import border_of
+from dcpp.progress import show_downloads
 
 # About so many prompts, and the least score and stability of a mask; by whether the foreground is known.
 # In a photo SAM is sure only of parts, and a doubtful mask of a whole object is better than a hole.
@@ -77,8 +78,7 @@ def objects_among(masks: list[np.ndarray], shape: tuple[int, ...], foreground: n
         foreground = _standing(instances > 0)
     if not instances.any():
         return foreground.astype(np.uint8)
-    nearest = ndimage.distance_transform_edt(instances == 0, return_distances=False, return_indices=True)
-    owners = instances[tuple(nearest)] * foreground
+    owners = spread(instances, instances > 0) * foreground
     return np.searchsorted(np.union1d(owners, 0), owners).astype(np.uint8)
 
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from PIL import Image
-from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
 from dcpp.backbones.scene import SceneBackbone
 from dcpp.data.render import Render
 from dcpp.geometry.camera import Camera
+from dcpp.geometry.outline import spread
 from dcpp.options import ModelOptions
 from dcpp.scenes.backbone import prompt_of, sampled
 from dcpp.scenes.maps import picked
@@ -99,8 +99,7 @@ def _corrected(sketch: Sketch, hint: Sketch, made: Tensor, owners: np.ndarray, c
         _straight(planes) + tint * (1 - planes[SEEN] / planes[ALPHA].clamp(min=1e-3)), old / alpha.clamp(min=1e-3)
     )
     if hint.instances.any():
-        nearest = ndimage.distance_transform_edt(hint.instances == 0, return_distances=False, return_indices=True)
-        owners = hint.instances[tuple(nearest)]
+        owners = spread(hint.instances, hint.instances > 0)
     return _view(
         colour, alpha, np.where(sketch.instances, sketch.instances, picked(owners, sketch.instances.shape)), camera
     )

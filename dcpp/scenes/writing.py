@@ -1,6 +1,5 @@
 """The files of a scene's output folder."""
 
-import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,13 +7,12 @@ import numpy as np
 
 from dcpp.data.render import Render
 from dcpp.geometry.camera import Camera
-from dcpp.geometry.likeness import on_white, outline_iou, psnr
 from dcpp.geometry.view import View
 from dcpp.options import ViewOptions
 from dcpp.outputs import layout
 from dcpp.outputs.folder import Output
 from dcpp.outputs.page import PICTURE_SIDE, Comparison, Page, write_page
-from dcpp.outputs.transforms import write_png, write_transforms
+from dcpp.outputs.transforms import write_npy, write_png, write_transforms
 from dcpp.outputs.video import write_video
 from dcpp.result import Agreement
 from dcpp.scenes.reading import Staged
@@ -43,9 +41,7 @@ def write_views(folder: Path, scenery: Scenery, staged: Staged, cameras: Sequenc
     if (instances := staged.estimated.get("instances")) is not None:
         write_png(folder / layout.ESTIMATED["instances"], instances * (255 // instances.max()))
     if (depth := staged.estimated.get("depth")) is not None:
-        (folder / layout.ESTIMATED["depth"]).parent.mkdir(exist_ok=True)
-        np.save(content := io.BytesIO(), depth)  # into a file, numpy would not say that the disk is full
-        (folder / layout.ESTIMATED["depth"]).write_bytes(content.getvalue())
+        write_npy(folder / layout.ESTIMATED["depth"], depth)
 
 
 def write_turntable(folder: Path, scenery: Scenery, orbit: Orbit, angles: Sequence[Angles], size: int) -> None:
@@ -55,10 +51,9 @@ def write_turntable(folder: Path, scenery: Scenery, orbit: Orbit, angles: Sequen
 
 def write_index(output: Output, scenery: Scenery, staged: Staged, name: str, count: int) -> Agreement:
     """Compares the input with the result from its camera, and writes the page."""
-    given, at = _whole(staged, min(PICTURE_SIDE, max(staged.picture.shape[:2]))), staged.scene.camera
+    given = _whole(staged, min(PICTURE_SIDE, max(staged.picture.shape[:2])))
     result = next(scenery.views([given.camera])).rgba
-    scores = outline_iou(given.rgba, result), psnr(on_white(given.rgba), on_white(result))
-    agreement = Agreement(name, *(round(float(each), 4) for each in (0, at.elevation, at.fov, at.distance, *scores)))
+    agreement = Agreement.of(View(given.rgba, given.camera, name), result)
     page = Page(
         title=output.folder.resolve().name,
         comparisons=[Comparison(name, given.rgba, result, agreement.figures)],

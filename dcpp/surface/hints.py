@@ -19,7 +19,7 @@ def render_hint(painter: Painter, camera: Camera, view_dependent: bool = True) -
     """One ray per pixel, and four more on edges. Unless ``view_dependent``, the colours are those of the texture."""
     distance = painter.surface.distance
     tracer, eye = Tracer(distance, camera), beside(distance.origin, camera.position)
-    pixel = float(np.linalg.norm(distance.middle - camera.position)) / camera.fx
+    pixel = camera.pixel_width(distance.middle)
 
     def shade(points: Tensor) -> Tensor:
         """(M, 5): colour, alpha, confidence."""

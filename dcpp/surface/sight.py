@@ -35,7 +35,7 @@ class Sight:
         """The view of the object in ``grid``, shrunk if its pixels are much finer than ``pixel``."""
         camera = view.camera
         centre = grid.middle
-        own = float(np.linalg.norm(centre - camera.position)) / camera.fx
+        own = camera.pixel_width(centre)
         shrink = pixel / own if pixel > 1.3 * own else 1.0
         picture = Image.fromarray(view.rgba)
         seen = np.array(picture.getchannel("A").getbbox() or (0, 0, *picture.size))

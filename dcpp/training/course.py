@@ -17,7 +17,6 @@ class Course(nn.Module, ABC):
     """Made from a recipe and the machine's options. A lesson is anything with a method ``to(device)``."""
 
     weights_name: str
-    progress = 0.0  # the share of the run that is done
 
     @abstractmethod
     def trained(self) -> nn.Module:

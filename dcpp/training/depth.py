@@ -10,8 +10,7 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dcpp.data.model import in_unit_box, load_model
-from dcpp.data.objects import Objects, split_meshes
+from dcpp.data.objects import Objects, split_meshes, validation_objects
 from dcpp.errors import InputError
 from dcpp.lifting.network import DepthNetwork
 from dcpp.lifting.tiles import ALPHA, COLOUR, SIZE
@@ -101,9 +100,7 @@ class DepthCourse(Course):
 def validation_lessons(meshes: Sequence[Path], count: int) -> dict[str, list[Lesson]]:
     """Fixed lessons per layout, from held-out meshes, filled up with procedural objects."""
     random = np.random.default_rng(2**32)
-    models = [in_unit_box(load_model(path)) for path in meshes[: count * 3 // 4]]
-    models += [Objects().draw(random) for _ in range(count - len(models))]
-    shoots = [shoot(model, random_cameras(random), random) for model in models]
+    shoots = [shoot(model, random_cameras(random), random) for model in validation_objects(meshes, count, random)]
     groups = [shoots[start : start + 3] for start in range(0, count, 3)]
     return {
         name: [Lesson.of([Example.of(each, layout, random, varied=False) for each in group]) for group in groups]

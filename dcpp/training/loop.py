@@ -85,7 +85,6 @@ class Run:
         accelerator, settings, figures = self.accelerator, self.settings, []
         for group, multiple in zip(self.optimiser.param_groups, self.multiples, strict=True):
             group.update(lr=multiple * settings.rate_at(self.step, self.progress), weight_decay=settings.weight_decay)
-        self.course.progress = self.progress
         for number, lesson in enumerate(lessons, start=1):
             with nullcontext() if number == settings.accumulate else accelerator.no_sync(self.shared):
                 with self._precision():

@@ -15,7 +15,7 @@ from torch.utils.data import Dataset
 
 from dcpp.backbones.base import Backbone
 from dcpp.diffusion.pictures import as_tensor
-from dcpp.geometry.camera import Camera
+from dcpp.geometry.camera import Camera, signed_turn
 from dcpp.geometry.poses import Poses
 from dcpp.networks.shape import MOST_SAMPLES
 from dcpp.training.albums import Album, Photo
@@ -146,7 +146,7 @@ def _inputs(cameras: Sequence[Camera], count: int, random: Generator) -> list[Ca
     while len(chosen) < min(count, len(cameras)):
         free = [camera for camera in cameras if not any(camera is each for each in chosen)]
         if len(chosen) == 1 or even:
-            gaps = [min(abs((camera.azimuth - each.azimuth + 180) % 360 - 180) for each in chosen) for camera in free]
+            gaps = [min(abs(signed_turn(camera.azimuth - each.azimuth)) for each in chosen) for camera in free]
             chosen.append(free[int(np.argmax(gaps + random.uniform(0, 1, len(free))))])
         else:
             chosen.append(free[random.integers(len(free))])

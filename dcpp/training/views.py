@@ -16,8 +16,7 @@ from torch.nn import functional
 
 from dcpp.backbones.base import Sources
 from dcpp.backbones.builtin import Builtin
-from dcpp.data.model import in_unit_box, load_model
-from dcpp.data.objects import Objects, split_meshes
+from dcpp.data.objects import Objects, split_meshes, validation_objects
 from dcpp.diffusion import loading
 from dcpp.diffusion.model import Model, save_model
 from dcpp.errors import InputError
@@ -72,8 +71,7 @@ class ViewsCourse(Course):
         random, optics, count = np.random.default_rng(2**32), self.model.backbone.optics, self.recipe.validation_objects
         albums: list[Album] = [RenderAlbum(folder, optics) for folder in self.held_out_renders[:count]]
         if not albums:
-            models = [in_unit_box(load_model(path)) for path in self.held_out[: count * 3 // 4]]
-            models += [Objects().draw(random) for _ in range(count - len(models))]
+            models = validation_objects(self.held_out, count, random)
             albums = [MeshAlbum(parts, optics, self.settings.azimuths, random) for parts in models]
         at_once, jitter = 1 if optics.ring else 8, np.full(MOST_SAMPLES, 0.5)
         groups = [albums[start : start + at_once] for start in range(0, len(albums), at_once)]
