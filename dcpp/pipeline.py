@@ -59,9 +59,7 @@ def generate(
         run.stage("views")
         view_files = stages.write_views(out.staged, shape, [orbit.camera(each, views.size) for each in angles])
         if prediction.has_own_ring:
-            run.notes(
-                [f"The views are the {len(view_files)} that {model.backbone} makes, at its own cameras."]
-            )
+            run.notes([f"The views are the {len(view_files)} that {model.backbone} makes, at its own cameras."])
         stages.save_surface(out.staged, shape, read_folder(out.staged).views)
         run.stage("video")
         stages.write_turntable(out.staged, shape, orbit, angles, views.size)

@@ -4,11 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from dcpp.geometry.likeness import on_white, outline_iou, psnr
-from dcpp.geometry.view import View
-
 LEAST_OUTLINE_IOU = 0.85
 
 
@@ -23,13 +18,6 @@ class Agreement:
     distance: float
     outline_iou: float
     psnr: float
-
-    @classmethod
-    def of(cls, given: View, result: np.ndarray) -> "Agreement":
-        """``result`` is the RGBA picture from the camera of ``given``."""
-        at, scores = given.camera, (outline_iou(given.rgba, result), psnr(on_white(given.rgba), on_white(result)))
-        figures = at.azimuth, at.elevation, at.fov, at.distance, *scores
-        return cls(given.name, *(round(float(figure), 4) for figure in figures))
 
     @property
     def figures(self) -> dict[str, str]:

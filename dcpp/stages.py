@@ -20,7 +20,7 @@ from dcpp.options import MeshOptions
 from dcpp.outputs import layout
 from dcpp.outputs.folder import Output, is_free
 from dcpp.outputs.meshes import write_mesh
-from dcpp.outputs.page import PICTURE_SIDE, Comparison, Page, write_page
+from dcpp.outputs.page import PICTURE_SIDE, Comparison, Page, compared, write_page
 from dcpp.outputs.record import read_record
 from dcpp.outputs.surface import read_surface, write_surface
 from dcpp.outputs.transforms import Picture, write_transforms
@@ -170,6 +170,4 @@ def _at_most(view: View, side: int) -> View:
 
 def _compare(painter: Painter, view: View) -> tuple[Agreement, Comparison]:
     """An input against the result from its camera, coloured as the mesh is."""
-    result = render_hint(painter, view.camera, view_dependent=False).rgba
-    agreement = Agreement.of(view, result)
-    return agreement, Comparison(view.name, view.rgba, result, agreement.figures)
+    return compared(view, render_hint(painter, view.camera, view_dependent=False).rgba)

@@ -157,7 +157,8 @@ def test_help_and_refusals_import_nothing_heavy(tmp_path):
     commands = ("generate", "mesh", "edit", "scene", "batch", "eval", "render", "train", "bench")
     lines = [*MISTAKES, "--version", "--help", *(f"{command} --help" for command in commands)]
     script = (
-        "import sys, dcpp.pipeline, dcpp.editing.run, dcpp.scenes.run; assert 'scipy.ndimage' not in sys.modules\n"
+        "import sys, dcpp.cli; assert 'numpy' not in sys.modules\n"
+        "import dcpp.pipeline, dcpp.editing.run, dcpp.scenes.run; assert 'scipy.ndimage' not in sys.modules\n"
         f"from dcpp.cli import main\nfor line in {lines!r}: main(line.split())\n"
         "print('heavy:', *sorted({'torch', 'trimesh', 'accelerate'} & set(sys.modules)))"
     )

@@ -13,7 +13,10 @@ from urllib.parse import quote
 import numpy as np
 from PIL import Image
 
+from dcpp.geometry.likeness import on_white, outline_iou, psnr
+from dcpp.geometry.view import View
 from dcpp.outputs.record import without_folders
+from dcpp.result import Agreement
 
 PICTURE_SIDE = 512
 
@@ -39,6 +42,14 @@ class Page:
     downloads: Sequence[str] = ()
     glb: Path | None = None  # copied into the page, since a page on disk may not read other files
     notes: Sequence[str] = ()
+
+
+def compared(given: View, result: np.ndarray) -> tuple[Agreement, Comparison]:
+    """An input against ``result``, the RGBA picture from its camera."""
+    at, scores = given.camera, (outline_iou(given.rgba, result), psnr(on_white(given.rgba), on_white(result)))
+    figures = at.azimuth, at.elevation, at.fov, at.distance, *scores
+    agreement = Agreement(given.name, *(round(float(figure), 4) for figure in figures))
+    return agreement, Comparison(given.name, given.rgba, result, agreement.figures)
 
 
 def write_page(path: Path, page: Page) -> None:

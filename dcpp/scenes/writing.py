@@ -11,7 +11,7 @@ from dcpp.geometry.view import View
 from dcpp.options import ViewOptions
 from dcpp.outputs import layout
 from dcpp.outputs.folder import Output
-from dcpp.outputs.page import PICTURE_SIDE, Comparison, Page, write_page
+from dcpp.outputs.page import PICTURE_SIDE, Page, compared, write_page
 from dcpp.outputs.transforms import write_npy, write_png, write_transforms
 from dcpp.outputs.video import write_video
 from dcpp.result import Agreement
@@ -53,10 +53,10 @@ def write_index(output: Output, scenery: Scenery, staged: Staged, name: str, cou
     """Compares the input with the result from its camera, and writes the page."""
     given = _whole(staged, min(PICTURE_SIDE, max(staged.picture.shape[:2])))
     result = next(scenery.views([given.camera])).rgba
-    agreement = Agreement.of(View(given.rgba, given.camera, name), result)
+    agreement, comparison = compared(View(given.rgba, given.camera, name), result)
     page = Page(
         title=output.folder.resolve().name,
-        comparisons=[Comparison(name, given.rgba, result, agreement.figures)],
+        comparisons=[comparison],
         views=layout.numbered("views", count),
         video=layout.VIDEO if (output.staged / layout.VIDEO).exists() else None,
         notes=staged.notes,
