@@ -128,6 +128,21 @@ def test_an_arm_drawn_higher_at_the_back_meets_its_front_and_the_cameras_stay_le
     assert posed.suspicions == []
 
 
+def test_a_head_drawn_larger_at_the_front_is_not_put_down_to_perspective(tmp_path):
+    views = art(0.07, **DRAWN)
+    wider = Image.fromarray(views[0].rgba[:100]).transform((256, 100), Image.Transform.EXTENT, (10, 0, 246, 100))
+    views[0].rgba[:100] = np.asarray(wider)
+    posed = read_inputs(objects.save_pictures(tmp_path, views), Posing([0, 180]))
+
+    def head_width(view):
+        solid = solid_of(view)
+        rows = np.flatnonzero(solid.any(axis=1))
+        return solid[rows[0] : rows[0] + len(rows) // 5].sum() / len(rows) ** 2
+
+    assert head_width(views[0]) > 1.05 * head_width(views[1])
+    assert head_width(posed.views[0]) == pytest.approx(head_width(posed.views[1]), rel=0.02)
+
+
 def test_views_that_agree_are_not_bent(tmp_path):
     posed = read_inputs(save_cropped(tmp_path, shots(creature(1), QUARTERS, 20)), Posing(QUARTERS))
     assert not any(posed.originals)

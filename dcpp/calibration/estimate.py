@@ -146,15 +146,15 @@ class Problem:
     @cached_property
     def _outlines(self) -> Outlines:
         points = [sketch.landmarks(self._rays) for sketch in self.sketches]
-        return Outlines.of(points, [sketch.distance for sketch in self.sketches], self._start, self._reach)
+        return Outlines.of(points, [sketch.distance for sketch in self.sketches], self._start, self.reach)
 
     @cached_property
     def _hulls(self) -> Outlines:
         points = [sketch.farthest(self._rays // 3) for sketch in self.sketches]
-        return Outlines.of(points, [sketch.wrapped for sketch in self.sketches], self._start, self._reach)
+        return Outlines.of(points, [sketch.wrapped for sketch in self.sketches], self._start, self.reach)
 
     @property
-    def _reach(self) -> float:
+    def reach(self) -> float:
         """A front and a back can be made to agree by nearly any cameras, if parts may stick far out towards them."""
         azimuths = self.given.azimuths
         return PAIR_REACH if len(azimuths) == 2 and abs((azimuths[1] - azimuths[0]) % 360 - 180) < 20 else REACH

@@ -26,15 +26,19 @@ _SIDE = CELLS / PER_UNIT
 _PER_CELL = (NODES - 1) / CELLS
 
 
-def reconciling_moves(sketches: Sequence[Sketch], rig: Rig) -> np.ndarray:
-    """(V, 2, NODES, NODES): each place should show what lay so far from it. A view that is cut off stays as it is."""
+def reconciling_moves(sketches: Sequence[Sketch], rig: Rig, reach: float) -> np.ndarray:
+    """(V, 2, NODES, NODES): each place should show what lay so far from it. A view that is cut off stays as it is.
+
+    Even a long lens would excuse a front that is larger than its back, by a fin that sticks far out towards the camera.
+    """
+    rig = rig.flattened()
     rays = min(RAYS, 4 * RAYS // len(sketches))
     moves, marks = np.zeros((len(sketches), 2, NODES, NODES)), [sketch.landmarks(rays) for sketch in sketches]
     free = np.array([sketch.whole for sketch in sketches])
     for sigma in SMOOTHNESS:
         points = [own - _read(move, own - _read(move, own)) for own, move in zip(marks, moves, strict=True)]
         grids = [_moved(sketch.distance, move) for sketch, move in zip(sketches, moves, strict=True)]
-        misses = Outlines.of(points, grids, rig).misses(rig)
+        misses = Outlines.of(points, grids, rig, reach).misses(rig)
         views = np.concatenate([misses.others, misses.owners])
         places = np.concatenate([misses.places - misses.slopes * misses.gaps[:, None] / 2, misses.points[:, :2]])
         x, y = np.concatenate([-misses.slopes, misses.pulls(rig)[2][:, :2]]).T

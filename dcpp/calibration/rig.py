@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dcpp.calibration import FARTHEST, NEAREST
+from dcpp.calibration import FAR, FARTHEST, NEAREST
 from dcpp.calibration.sketches import Sketch
 from dcpp.geometry.camera import Camera
 
@@ -31,6 +31,12 @@ class Rig:
 
     def holding(self, numbers: np.ndarray) -> "Rig":
         return replace(self, numbers=numbers)
+
+    def flattened(self) -> "Rig":
+        """If the cameras are far, without what perspective they have left. Otherwise the same."""
+        if self.nearness.max() > 1.5 / FAR:
+            return self
+        return Rig(np.where(np.arange(NUMBERS) == NEARNESS, 0, self.numbers), np.full_like(self.lenses, np.nan))
 
     @cached_property
     def matrices(self) -> np.ndarray:

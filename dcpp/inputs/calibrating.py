@@ -7,7 +7,7 @@ import numpy as np
 
 from dcpp.calibration import reconcile
 from dcpp.calibration.bends import Bend, Original, bent_views
-from dcpp.calibration.estimate import FEW, Estimate, Given, Kind, Problem
+from dcpp.calibration.estimate import EXACT, FEW, Estimate, Given, Kind, Problem
 from dcpp.calibration.prior import Impression
 from dcpp.calibration.sketches import Sketch
 from dcpp.calibration.suspects import suspicions
@@ -42,8 +42,9 @@ def frame(cutouts: Sequence[Cutout], problem: Problem, fovs: Sequence[float | No
     """Views of one object about the origin, about 1 across. Azimuths that were ``guessed`` are not doubted."""
     order = np.lexsort(([sketch.checksum for sketch in problem.sketches], problem.given.azimuths % 360)).tolist()
     back = np.argsort(order)
-    estimate = problem[order].best()  # solved in an order of its own, so that the files' order cannot matter
-    moves = reconcile.reconciling_moves(problem[order].sketches, estimate.rig)[back] if _art(estimate) else None
+    ordered = problem[order]  # solved in an order of its own, so that the files' order cannot matter
+    estimate = ordered.best()
+    moves = reconcile.reconciling_moves(ordered.sketches, estimate.rig, ordered.reach)[back] if _art(estimate) else None
     estimate = replace(estimate, rig=estimate.rig[back])
     cameras = []
     for index, (cutout, sketch, fov) in enumerate(zip(cutouts, problem.sketches, fovs, strict=True)):
@@ -66,7 +67,8 @@ def frame(cutouts: Sequence[Cutout], problem: Problem, fovs: Sequence[float | No
 def _art(estimate: Estimate) -> bool:
     """Many views that are not level are photos, which agree but for their cut-outs."""
     most = reconcile.MOST_VIEWS if estimate.kind in (Kind.DRAWN, Kind.LEVEL) else FEW
-    return len(estimate.rig.numbers) <= most and estimate.misfit > reconcile.LEAST_MISFIT
+    least = EXACT if estimate.kind is Kind.DRAWN else reconcile.LEAST_MISFIT
+    return len(estimate.rig.numbers) <= most and estimate.misfit > least
 
 
 def _lens(cutout: Cutout, fov: float) -> Camera:
