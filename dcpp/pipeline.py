@@ -12,7 +12,7 @@ from dcpp.inputs.posed import Posing, read_inputs
 from dcpp.inputs.transforms import read_folder
 from dcpp.options import MeshOptions, ModelOptions, ViewOptions
 from dcpp.outputs import layout
-from dcpp.outputs.folder import is_free, new_output, output_folder
+from dcpp.outputs.folder import check_folder, is_free, new_output, output_folder
 from dcpp.progress import SILENT, Progress, Stopwatch
 from dcpp.provenance import surface_belongs
 from dcpp.result import Result
@@ -36,8 +36,8 @@ def generate(
     run = Stopwatch(progress)
     run.stage("read")
     paths = [Path(image) for image in ([images] if isinstance(images, str | Path) else images)]
-    if output is not None and Path(output).is_file():  # said before the pictures are worked on
-        raise InputError(f"{output} is a file, not a folder. Give another with -o.")
+    if output is not None:
+        check_folder(Path(output))
     posed = read_inputs(paths, posing)
     run.notes(posed.notes)
     angles = view_angles(views, [view.camera for view in posed.views])

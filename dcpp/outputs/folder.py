@@ -70,6 +70,12 @@ def output_folder(folder: Path, names: Iterable[str], *, update: bool = False) -
             _finish(output, earlier.files if update else {})
 
 
+def check_folder(folder: Path) -> None:
+    """Refuses a file in the place of ``-o``, before any work is done."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, not a folder. Give a folder with -o.")
+
+
 def is_free(folder: Path, name: str) -> bool:
     """Whether a run may write ``name``: nothing is there, or a file that is as dcpp wrote it."""
     return _obstacle(folder, name, read_record(folder)) is None

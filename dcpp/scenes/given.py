@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from dcpp.backbones.optics import Optics
 from dcpp.errors import InputError
+from dcpp.geometry.camera import OBJAVERSE_FOV
 from dcpp.inputs.pictures import read_fov, read_picture
 from dcpp.scenes.maps import read_depth, read_instances
 from dcpp.scenes.options import SceneOptions
@@ -33,4 +33,4 @@ def read_given(path: Path, options: SceneOptions) -> Given:
     picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
     if picture.mode == "RGBA" and not np.asarray(picture)[..., 3].any():
         raise InputError(f"{path} is wholly transparent. Give a picture that shows the objects.")
-    return Given(path, picture, options.fov or read_fov(path) or Optics.fov, depth, instances)
+    return Given(path, picture, options.fov or read_fov(path) or OBJAVERSE_FOV, depth, instances)

@@ -14,7 +14,7 @@ from dcpp.data.model import Part
 from dcpp.data.render import MeshRenderer
 from dcpp.diffusion.staging import Staging
 from dcpp.errors import InputError
-from dcpp.geometry.camera import Camera
+from dcpp.geometry.camera import OBJAVERSE_FOV, Camera
 from dcpp.geometry.reshoot import reshot
 from dcpp.geometry.view import View
 from dcpp.inputs.pictures import read_rgba
@@ -126,5 +126,5 @@ def _zero123_views(folder: Path) -> list[View]:
         rgba = read_rgba(path.with_suffix(".png"))
         azimuth, elevation = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
         distance = float(np.linalg.norm([x, y, z]))
-        views.append(View(rgba, Camera.orbit(azimuth, elevation, distance, Optics.fov, *rgba.shape[1::-1])))
+        views.append(View(rgba, Camera.orbit(azimuth, elevation, distance, OBJAVERSE_FOV, *rgba.shape[1::-1])))
     return views

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from dcpp.errors import InputError
 from dcpp.options import TrainOptions
+from dcpp.outputs.folder import check_folder
 from dcpp.training.recipe import find_recipe, read_recipe
 
 Report = Callable[[int, float, dict[str, float]], None]
@@ -33,8 +34,7 @@ def train(
     if start_from and not Path(start_from).is_file():
         raise InputError(f"{start_from} is not a file. Give the weights to go on from with --start-from.")
     folder = Path("runs", path.stem) if output is None else Path(output)
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give a folder with -o.")
+    check_folder(folder)
     with ExitStack() as held:
         if os.environ.get("RANK", "0") == "0":  # of several processes, only the first writes
             folder.mkdir(parents=True, exist_ok=True)
