@@ -1,8 +1,10 @@
 """The cameras that users' pictures get, and views that disagree."""
 
 import json
+from collections import defaultdict
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import objects
@@ -11,11 +13,9 @@ from PIL import Image
 from test_inputs_posed import FLAT, overlaps, save_cropped, solid_of
 
 import dcpp
-from dcpp.data import characters
 from dcpp.data.lighting import Light
-from dcpp.data.model import in_unit_box, load_model, plain
+from dcpp.data.model import Part, load_model, plain
 from dcpp.data.render import MeshRenderer
-from dcpp.data.textures import Palette
 from dcpp.errors import InputError
 from dcpp.geometry.likeness import on_white, outline_iou, psnr
 from dcpp.geometry.view import View
@@ -30,11 +30,15 @@ DRAWN = {"size": 256, "fov": 2.4, "distance": 30}
 
 
 @cache
-def creature(seed):
-    """A lit animal or figure. The prior was not trained on these seeds."""
-    random = np.random.default_rng([7, seed])
-    parts = (characters.quadruped, characters.biped)[seed % 2](random, Palette(random))
-    return MeshRenderer(in_unit_box(parts), Light(rays=10_000))
+def creature(number):
+    """A lit animal (0 or 2) or figure (1), which the prior was not trained on."""
+    parts = defaultdict(dict)
+    with np.load(Path(__file__).parent / "fixtures" / "creatures.npz") as arrays:
+        for key in arrays:
+            owner, part, field = key.split("/")
+            if owner == str(number):
+                parts[part][field] = arrays[key]
+    return MeshRenderer([Part(**fields) for fields in parts.values()], Light(rays=10_000))
 
 
 def shots(renderer, azimuths, elevations=0, size=200, **lens):

@@ -94,9 +94,10 @@ def test_mixed_precision_keeps_the_loss(stages, tmp_path, monkeypatch):
     for half in (False, True):
         precision = partial(torch.autocast, "cpu", torch.bfloat16, enabled=half)
         monkeypatch.setattr("dcpp.training.loop.mixed_precision", lambda *_, precision=precision: precision())
-        options = {"start_from": stages[2], "steps": 1, "report": lambda *said: losses.append(said[2]["loss"])}
+        options = {"start_from": stages[2], "steps": 1, "report": lambda *said: losses.append(said[2])}
         trained(tmp_path / str(half), "stage = 2", **options)
-    assert losses[0] != losses[1] == pytest.approx(losses[0], rel=0.02)
+    assert losses[0] != losses[1]
+    assert losses[1]["loss"] == pytest.approx(losses[0]["loss"], rel=0.02)
 
 
 @pytest.mark.parametrize(("stage", "patch", "table"), [(0, 4, "unet"), (1, 8, "triplane.unet"), (2, 4, "injection")])
