@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 
 import dcpp
 from dcpp.data.model import Part
+from dcpp.geometry.camera import Camera
 from dcpp.lifting.weights import builtin_path, load_lifter
 from dcpp.training.lessons import Example, Lesson
 from dcpp.training.muon import orthogonalised
@@ -49,6 +50,15 @@ def test_a_lesson_on_a_ball_has_the_true_depths_and_insides(seed):
     assert 0.3 < inside.mean() < 0.7
     assert np.median(np.abs(radii - 0.5)) < 0.04
     assert (inside == (radii < 0.5))[np.abs(radii - 0.5) > 0.002].mean() > 0.995
+
+
+def test_a_front_and_back_drawing_is_centred_on_the_body_and_not_on_its_tail():
+    body, random = trimesh.creation.icosphere(3, 0.3), np.random.default_rng(0)
+    tail = trimesh.creation.box((0.04, 0.04, 0.5))
+    parts = [Part(mesh.vertices, mesh.faces).moved(1.0, (0, 0, z)) for mesh, z in ((body, 0.2), (tail, -0.25))]
+    drawn = shoot(parts, [Camera.orbit(90 * step, 0, 40, 2, 128) for step in range(4)], random)
+    assert Example.of(drawn, [0, 2], random, varied=False).group.centre == pytest.approx([0, 0, 0.2], abs=0.01)
+    assert Example.of(drawn, [0, 1], random, varied=False).group.centre == pytest.approx([0, 0, 0])
 
 
 def test_muon_keeps_singular_vectors_and_evens_out_singular_values():

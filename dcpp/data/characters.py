@@ -14,28 +14,42 @@ from dcpp.data.textures import Palette
 def head(random: Generator, palette: Palette) -> list[Part]:
     """A head of radius about 1 at the origin."""
     uniform, ball = random.uniform, superellipsoid()
-    half = np.array([uniform(0.85, 1.15), uniform(0.85, 1.15), uniform(0.9, 1.25)])
+    wide = uniform(0.8, 1.3)  # a head that is wider than it is tall is seldom as deep
+    half = np.array([wide, uniform(0.85, 1.1), uniform(0.88, 1.12)])
     skull = replace(superellipsoid(*uniform(0.65, 1.2, 2).clip(max=1)).moved(half), texture=palette.face())
     parts = [skull]
     if random.random() < 0.65:  # a nose, a muzzle or a visor
-        size = uniform(0.1, 0.65)
+        size = uniform(0.1, 0.6)
         nose = ball.moved(size * uniform(0.7, 1.3, 3), (0, uniform(-0.4, 0), half[2] - size * uniform(-0.1, 0.7)))
         parts.append(palette.paint(nose))
     if random.random() < 0.3:
         eye = ball.moved(uniform(0.1, 0.25), half * (0.38, uniform(0, 0.3), 0.8))
         parts += both_sides(replace(eye, texture=plain(palette.colour())))
     if random.random() < 0.7:  # ears or horns
-        width, length, angle = uniform(0.12, 0.42), uniform(0.2, 0.45) * random.choice([1, 1, 2.2]), uniform(10, 95)
-        ear = ball.moved(np.array([width, length, width * uniform(0.35, 1)]), (0, 0.85 + length * uniform(0.1, 0.8), 0))
-        parts += both_sides(palette.paint(ear.moved(turn("zx", [-angle, uniform(-20, 10)]))))
+        parts += ears(random, palette, half)
     if random.random() < 0.4:  # hair
         hair = ball.moved(half * uniform(0.95, 1.2, 3), (0, uniform(0, 0.25), uniform(-0.35, -0.15)))
         parts.append(palette.paint(rippled(hair, random, uniform(0, 0.025), 12)))
-    if random.random() < 0.25:  # a hat
-        brim = np.array([uniform(0.8, 1.9), uniform(0.06, 0.4), 0])[[0, 1, 0]]
+    if random.random() < 0.15:  # a hat
+        brim = np.array([wide * uniform(0.8, 1.7), uniform(0.06, 0.4), 0])[[0, 1, 0]]
         parts.append(palette.paint(ball.moved(brim, (0, 0.6, random.choice([0, 0, 0.4])))))
         parts.append(palette.paint(solid(random).moved(np.array([0.85, uniform(0.3, 0.7), 0.85]), (0, 0.9, 0))))
     return parts
+
+
+def ears(random: Generator, palette: Palette, skull: np.ndarray) -> list[Part]:
+    """Round, long or pointed ears on a skull of those half sizes. Wide ones are flat, and often lined."""
+    uniform = random.uniform
+    width, angle = uniform(0.12, 0.48), uniform(10, 95)
+    length = random.choice([width * uniform(0.9, 1.3), uniform(0.2, 0.45), uniform(0.45, 1)], p=[0.45, 0.3, 0.25])
+    half = np.array([width, length, min(width, uniform(0.08, 0.2))])
+    ear = superellipsoid(random.choice([1, 1, 1.5])).moved(half)
+    layers = [palette.paint(ear)]
+    if random.random() < 0.5:
+        layers.append(replace(ear.moved(uniform(0.55, 0.8), (0, 0, half[2] * 0.45)), texture=plain(palette.colour())))
+    root = np.hypot(skull[0] * np.sin(np.radians(angle)), skull[1] * np.cos(np.radians(angle)))
+    place, pose = (0, 0.92 * root + length * uniform(0.1, 0.8), 0), turn("zx", [-angle, uniform(-15, 8)])
+    return both_sides(*(layer.moved(1.0, place).moved(pose) for layer in layers))
 
 
 def tail(random: Generator, palette: Palette, root: tuple[float, float, float], length: float) -> Part:
@@ -48,7 +62,7 @@ def pack(random: Generator, palette: Palette, width: float, depth: float) -> lis
     """A rucksack, a shell or a pair of tanks behind a torso of that half width and depth, often with pockets."""
     uniform = random.uniform
     half = np.array([width * uniform(0.6, 1.1), uniform(0.28, 0.6), width * uniform(0.35, 0.85)])
-    middle = np.array([0, uniform(0.45, 0.8), -depth - half[2] * uniform(0.5, 0.9)])
+    middle = np.array([0, uniform(0.45, 0.8), -depth - half[2] * uniform(0.3, 0.75)])
     if random.random() < 0.15:
         return both_sides(palette.paint(superellipsoid(0.5).moved(half * (0.5, 1, 0.7), middle + half * (0.5, 0, 0))))
     parts = [palette.paint(superellipsoid(*uniform(0.2, 0.9, 2)).moved(half, middle))]
@@ -63,7 +77,7 @@ def biped(random: Generator, palette: Palette) -> list[Part]:
     uniform, ball = random.uniform, superellipsoid()
     chubby = random.random()
     width = 0.27 + 0.3 * chubby * uniform(0.5, 1.2)
-    depth, skull = width * uniform(0.7, 1.0 + 0.25 * chubby), 0.2 + 0.65 * chubby * uniform(0.3, 1.1)
+    depth, skull = width * uniform(0.7, 1.0 + 0.25 * chubby), 0.2 + 0.7 * chubby * uniform(0.3, 1.2)
     angles = np.linspace(-np.pi / 2, np.pi / 2, 17)
     profile = np.cos(angles).round(9) ** uniform(0.3, 0.9) * curve(uniform(0.8, 1.15, 4), 17)
     torso = lathe(profile, np.sin(angles), uniform(0.6, 1)).moved(np.array([width, 0.6, depth]), (0, 0.48, 0))
@@ -86,7 +100,7 @@ def biped(random: Generator, palette: Palette) -> list[Part]:
         hip, splay = np.array([width * 0.5, 0.1, 0]), pose.uniform(0, 0.2)
         knee = hip + leg_length / 2 * np.array([splay, -1, pose.normal(0.04, 0.05 * swing)])
         ankle = knee + leg_length / 2 * np.array([splay / 2, -1, pose.normal(-0.06, 0.05 * swing)])
-        boot = leg_radii[-1] * np.array([pose.uniform(1, 1.4), pose.uniform(0.6, 1), pose.uniform(1.4, 2.6)])
+        boot = leg_radii[-1] * np.array([pose.uniform(1, 1.4), pose.uniform(0.6, 1), pose.uniform(1.5, 2.7)])
         foot = superellipsoid(pose.uniform(0.4, 1), 0.85).moved(boot, (0, -boot[1] / 2, boot[2] - boot[0]))
         shoulder, raised = np.array([width * 0.9, 0.85, 0]), pose.choice([15, 20, 25, 40, 55, 90]) + pose.normal(0, 6)
         down = np.array([0, -arm_length / 2, 0])
@@ -114,7 +128,7 @@ def biped(random: Generator, palette: Palette) -> list[Part]:
         skirt = lathe(flare, np.array([hem, hem, hem / 3, 0.35, 0.35]))
         parts.append(palette.paint(skirt.moved(np.array([width, 1, (width + depth) / 2]))))
     if random.random() < 0.35:
-        parts.append(tail(random, palette, (0, 0.15, -depth * 0.8), uniform(0.4, 1.3)))
+        parts.append(tail(random, palette, (0, 0.15, -depth * 0.8), uniform(0.3, 1.0)))
     return [rippled(part, random, 0.005, 14) for part in parts] if random.random() < 0.4 else parts
 
 

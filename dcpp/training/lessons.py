@@ -18,6 +18,8 @@ from dcpp.training.probes import Probes
 from dcpp.training.shoots import Shoot, random_cameras, shoot
 
 COUNT_SHARES = {1: 0.05, 2: 0.53, 3: 0.14, 4: 0.22, 5: 0.03, 6: 0.03}
+FRONT_AND_BACK = 0.65  # the share of drawings that are given so, besides those among the counts above
+FAR = 6  # object sizes, from where perspective no longer tells depth
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,8 @@ class Example:
             whole = Shoot([tile.mirrored() for tile in whole.tiles], whole.depths[..., ::-1], whole.carvings[..., ::-1])
         tiles = [whole.tiles[index] for index in layout]
         centre = random.normal(0, random.choice([0.003, 0.03, 0.08], p=[0.7, 0.22, 0.08]), 3) * varied
+        if _depth_is_open(tiles):
+            centre = centre * 0.1 + _bulk(tiles[0], whole.depths[layout[0]])
         group = TileSet(_varied(tiles, random) if varied else tiles, centre)
         to_world = np.diag([group.unit] * 3 + [1.0])
         to_world[:3, 3] = centre
@@ -81,22 +85,40 @@ class Lessons(Dataset[Lesson]):
         self._cache = {key: value for key, value in self._cache.items() if key[1] >= oldest}
         examples, room = [], self.tiles
         while room:
-            count = min(room, random.choice(list(COUNT_SHARES), p=list(COUNT_SHARES.values())))
             key = stream, oldest + int(random.integers(self.window))
             if key not in self._cache:
                 self._cache[key] = self._shoot(np.random.default_rng([self.seed, *key, 1]))
-            examples.append(Example.of(self._cache[key], _layout(count, random), random))
-            room -= count
+            layout = _layout(self._cache[key], random)[:room]
+            examples.append(Example.of(self._cache[key], layout, random))
+            room -= len(layout)
         return Lesson.of(examples)
 
     def _shoot(self, random: Generator) -> Shoot:
         cameras = random_cameras(random)
-        character = cameras[0].fov < 3 and random.random() < 0.45  # what is drawn without perspective mostly is one
+        character = cameras[0].fov < 3 and random.random() < 0.78  # what is drawn without perspective mostly is one
         return shoot(self.objects.draw(random, character), cameras, random)
 
 
-def _layout(count: int, random: Generator) -> list[int]:
+def _depth_is_open(tiles: Sequence[Tile]) -> bool:
+    """Whether the tiles would look the same with the object moved along their line of sight."""
+    first = tiles[0].camera
+    return first.distance > FAR and all(abs(tile.camera.forward @ first.forward) > 0.995 for tile in tiles)
+
+
+def _bulk(tile: Tile, depths: np.ndarray) -> np.ndarray:
+    """(3,) the point on the line of sight at the depth where most of the object is.
+
+    The middle of its box would not do: an unseen tail moves that, and every other depth would be as unsure as the tail.
+    """
+    camera, middles = tile.camera, depths.mean(axis=0)[depths[0] > 0]
+    return camera.forward * (np.median(middles) + camera.position @ camera.forward) if len(middles) else np.zeros(3)
+
+
+def _layout(whole: Shoot, random: Generator) -> list[int]:
     """Mostly the usual views (front and back first, then the sides), else any."""
+    if whole.tiles[0].camera.distance > FAR and random.random() < FRONT_AND_BACK:
+        return [0, 2]
+    count = random.choice(list(COUNT_SHARES), p=list(COUNT_SHARES.values()))
     if random.random() < 0.12:
         return [int(i) for i in random.permutation(7)[:count]]
     start = random.choice(4, p=[0.55, 0.15, 0.15, 0.15])

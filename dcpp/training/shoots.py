@@ -50,11 +50,11 @@ def random_light(random: Generator, rays: int = 30_000) -> Light:
 
 def random_cameras(random: Generator) -> list[Camera]:
     """What users bring: level drawings with long lenses, pictures from above with ordinary ones, and the rest."""
-    kind = random.choice(4, p=[0.22, 0.32, 0.33, 0.13])
+    kind = random.choice(4, p=[0.33, 0.31, 0.26, 0.1])
     elevation = [0, 0, random.uniform(10, 35), random.uniform(-25, 55)][kind]
     fov = [random.uniform(1.5, 3), random.triangular(8, 50, 56), random.uniform(38, 55), random.uniform(2, 55)][kind]
     distance = random.uniform(0.62, 0.8) / np.tan(np.radians(fov) / 2)
-    start = 0 if random.random() < (0.6 if kind else 0.85) else random.uniform(0, 360)
+    start = 0 if random.random() < (0.6 if kind else 0.92) else random.uniform(0, 360)
     between = random.choice(4, 2, replace=False) * 90 + (45 if random.random() < 0.5 else random.uniform(15, 75, 2))
     azimuths = start + np.r_[0, 90, 180, 270, between]
     elevations = np.full(6, float(elevation))
