@@ -129,6 +129,7 @@ class ModelOptions(Options):
     detail: Annotated[
         float, Option("Less than 1 gives a coarser surface, sooner.", limits=(0.25, 2), on_command_line=False)
     ] = 1.0
+    symmetry: Annotated[bool, Option("Let one side view stand for both, if left and right look alike.")] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

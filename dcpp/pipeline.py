@@ -49,6 +49,8 @@ def generate(
         from dcpp import predict, stages
 
         prediction = predict.predict(posed.views, model, run.stage)
+        run.notes(prediction.notes)
+        notes = [*posed.notes, *prediction.notes]
         run.stage("extract")
         faces = (mesh or MeshOptions()).faces
         shape = stages.make_shape(prediction, posed.views, faces, not posed.exact, posed.originals)
@@ -67,7 +69,7 @@ def generate(
             run.stage("texture")
             stages.write_meshes(out.staged, shape, mesh)
         run.stage("compare")
-        agreement = stages.write_index(out, shape, posed.notes, suspicions=posed.suspicions)
+        agreement = stages.write_index(out, shape, notes, suspicions=posed.suspicions)
         settings: dict[str, Any] = {"posing": posing, "views": views, "mesh": mesh, "model": model}
         out.facts.update(
             dcpp=__version__,
@@ -76,7 +78,7 @@ def generate(
             models=predict.model_versions(model),
             exact_cameras=posed.exact,
             inputs=[asdict(each) for each in agreement],
-            notes=posed.notes,
+            notes=notes,
             suspicions=posed.suspicions,
             seconds=run.seconds(),
         )
@@ -115,6 +117,8 @@ def mesh(
         else:
             prediction = predict.predict(posed.views, model, run.stage)
             out.facts.update(seed=model.seed, models=predict.model_versions(model))
+            run.notes(prediction.notes)
+        notes += prediction.notes
         run.stage("extract")
         inputs = _named(posed.views, out.facts) if saved else posed.views
         shape = stages.make_shape(prediction, inputs, options.faces, originals=posed.originals)

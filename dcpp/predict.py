@@ -21,6 +21,7 @@ from dcpp.networks.weights import identity
 from dcpp.options import ModelOptions
 from dcpp.surface.field import Surface
 from dcpp.surface.paint import Painter
+from dcpp.surface.symmetry import reflections
 from dcpp.targets import unseen_cameras
 
 
@@ -35,6 +36,12 @@ class Prediction:
     @property
     def has_own_ring(self) -> bool:
         return self.composition is not None and bool(self.composition.staging.optics.ring)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed of the object."""
+        mirrored = "Left and right look alike, so the unseen side mirrors the given one. --no-symmetry turns this off."
+        return [mirrored] if self.surface.reflected else []
 
     def backbone_views(self, cameras: Sequence[Camera]) -> list[View] | None:
         """The backbone's own views for ``cameras``; those of its ring if it has one. None with the depth lifter."""
@@ -52,17 +59,19 @@ def predict(views: Sequence[View], model: ModelOptions, stage: Callable[[str], N
     setup = None if model.steps == 0 else set_up(model)
     weights = depth_weights(model)
     fitted = partial(reconstruct, checkpoint=weights, device=model.device, seed=model.seed, detail=model.detail)
-    surface = fitted(views, stage=stage)
+    reflected = reflections(views) if model.symmetry else ()
+    known = [*views, *reflected]
+    surface = replace(fitted(known, stage=stage), reflected=reflected)
     if setup is None:
         return Prediction(surface, None)
     stage("diffuse")
     composition = Composition.of(views, surface.bounds(), setup)
-    wanted = unseen_cameras([view.camera for view in views], composition.staging.centre)
+    wanted = unseen_cameras([view.camera for view in known], composition.staging.centre)
     invented = composition.views(wanted, Painter(surface, views) if setup.lifter == "depth" else None)
     # Smaller views say less of the shape than the lifter knows.
     if invented and setup.model.backbone.optics.size >= SIZE:
         stage("refit")
-        surface = fitted([*views, *invented])
+        surface = replace(fitted([*known, *invented]), reflected=reflected)
     return Prediction(replace(surface, invented=tuple(invented)), None if setup.lifter == "depth" else composition)
 
 

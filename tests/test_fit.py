@@ -71,11 +71,23 @@ def test_a_new_view_shows_the_inputs_pixels_in_their_places():
     assert np.abs(hint.rgba.astype(int) - between.rgba)[sure].mean() < 2
 
 
-def test_unseen_places_have_no_confidence_and_a_colour_between_their_neighbours():
-    colours, confidence = paint(Painter(ball(), two_coloured()), (0, 0, 1), (0, 0, -1), (1, 0, 0))
-    np.testing.assert_allclose(colours[:2], [RED, BLUE], atol=2)
-    np.testing.assert_allclose(colours[2], np.add(RED, BLUE) / 2, atol=15)
+def test_unseen_places_have_no_confidence_and_a_shade_between_their_neighbours():
+    views = views_of(np.where(MESH.vertices[:, 2:] > 0, RED, (160, 30, 30)), (0, 180))
+    colours, confidence = paint(Painter(ball(), views), (0, 0, 1), (0, 0, -1), (1, 0, 0))
+    np.testing.assert_allclose(colours, [RED, (160, 30, 30), (190, 30, 30)], atol=4)
     np.testing.assert_allclose(confidence, [1, 1, 0], atol=0.01)
+
+
+def test_unlike_colours_meet_at_an_edge_on_the_unseen_side():
+    colours, confidence = paint(Painter(ball(), two_coloured()), *[(1, 0, z) for z in np.linspace(-1, 1, 201)])
+    purple = (colours[:, [0, 2]] > 30 + 0.2 * 190).all(axis=1)
+    assert purple.sum() < 0.25 * (confidence < 0.5).sum()  # in an even blend it is 0.6
+
+
+def test_a_broad_belt_goes_on_round_the_unseen_side():
+    views = views_of(np.where(np.abs(MESH.vertices[:, 1:2]) < 0.1, BLUE, RED), (0, 180))
+    colours, _ = paint(Painter(ball(), views), (1, 0, 0), (1, 0.6, 0), (1, -0.6, 0))
+    np.testing.assert_allclose(colours, [BLUE, RED, RED], atol=20)
 
 
 def test_a_hidden_place_does_not_take_the_colour_of_what_hides_it():

@@ -44,7 +44,7 @@ class Brush:
     def of(cls, change: Change, before: Painter, surface: Surface, added: np.ndarray, inputs: Sequence[View]) -> Brush:
         """``surface`` is the new one, and ``inputs`` are the earlier ones with their new outlines."""
         painted = _contradicted(change, Painter(surface, inputs)) if change.fresh and inputs else change.painted
-        own = Painter(replace(surface, invented=()), [change.view])
+        own = Painter(replace(surface, invented=(), reflected=()), [change.view])
         return cls(change, before, own, painted, near(added, 2), inner_colours(change.view))
 
     def applied(self, view: View) -> View:

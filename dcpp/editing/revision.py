@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from dcpp.calibration.bends import Original
 from dcpp.editing.change import Change
@@ -51,5 +51,5 @@ class Revision:
             for saved, old, new in zip(subject.earlier.inputs, subject.inputs, inputs, strict=False)
         ]
         if not change.corrects:
-            surface = replace(surface, invented=tuple(map(carried, surface.invented)))
+            surface = surface.with_views(carried)
         return cls(Prediction(surface, None), inputs, originals, carried)

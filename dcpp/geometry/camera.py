@@ -124,6 +124,11 @@ class Camera:
         pose[:3, 3] = scale * rotation @ self.position + offset
         return replace(self, camera_to_world=pose)
 
+    def mirrored(self, normal: np.ndarray, point: np.ndarray) -> Camera:
+        """The camera of the picture flipped from left to right, once the world is mirrored in a plane."""
+        moved = self.moved(np.eye(3) - 2 * np.outer(normal, normal), 2 * (point @ normal) * normal)
+        return replace(self, camera_to_world=moved.camera_to_world * [-1, 1, 1, 1], cx=self.width - self.cx)
+
 
 def signed_turn(degrees: Angle) -> Angle:
     """The same turn, from -180 to 180."""

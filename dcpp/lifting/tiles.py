@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 
 import numpy as np
 import torch
@@ -50,9 +50,7 @@ class Tile:
 
     def mirrored(self) -> Tile:
         """The tile of the object's mirror image in X."""
-        mirror, camera = np.diag([-1.0, 1, 1, 1]), self.camera
-        pose = mirror @ camera.camera_to_world @ mirror
-        return Tile(self.planes[..., ::-1], replace(camera, camera_to_world=pose, cx=SIZE - camera.cx))
+        return Tile(self.planes[..., ::-1], self.camera.mirrored(np.array([1.0, 0, 0]), np.zeros(3)))
 
 
 @dataclass(frozen=True, eq=False)

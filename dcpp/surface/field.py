@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,6 +23,7 @@ class Surface:
     distance: Grid  # negative inside; exact in sign and near zero, rough further away
     doubt: Grid  # the error to expect in the surface's position, on a coarser grid
     invented: tuple[View, ...] = ()  # a backbone's views, which colour what no input saw
+    reflected: tuple[View, ...] = ()  # a side view's mirror image, which colours the other side of a symmetric object
 
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and highest corner of the object's box, to a grid step."""
@@ -39,8 +41,12 @@ class Surface:
         """The surface with every point x at ``scale * x + offset``."""
         shift = self.distance.origin.new_tensor(offset)
         distance, doubt = (Grid(g.values * scale, g.origin * scale + shift, g.step * scale) for g in self._grids())
-        invented = (replace(view, camera=view.camera.moved(np.eye(3), offset, scale)) for view in self.invented)
-        return Surface(distance, doubt, tuple(invented))
+        moved = replace(self, distance=distance, doubt=doubt)
+        return moved.with_views(lambda view: replace(view, camera=view.camera.moved(np.eye(3), offset, scale)))
+
+    def with_views(self, change: Callable[[View], View]) -> Surface:
+        """The surface with every view that it holds changed."""
+        return replace(self, invented=tuple(map(change, self.invented)), reflected=tuple(map(change, self.reflected)))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """The content of ``surface.npz``. Values are stored in grid steps, so that half precision suits any unit.
@@ -53,13 +59,7 @@ class Surface:
             arrays[name] = torch.where(steps.abs() < EXACT_STEPS, steps, steps.trunc()).half().cpu().numpy()
             arrays[f"{name}_origin"] = grid.origin.cpu().numpy()
             arrays[f"{name}_step"] = np.array(grid.step)
-        if self.invented:
-            cameras = [view.camera for view in self.invented]
-            arrays["invented"] = np.stack([view.rgba for view in self.invented])
-            arrays["invented_poses"] = np.stack([camera.camera_to_world for camera in cameras])
-            arrays["invented_lenses"] = np.array([(each.fx, each.fy, each.cx, each.cy) for each in cameras])
-            arrays["invented_trust"] = np.array([view.trust for view in self.invented])
-        return arrays
+        return arrays | _view_arrays("invented", self.invented) | _view_arrays("reflected", self.reflected)
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray], device: torch.device | str = "cpu") -> Surface:
@@ -68,12 +68,27 @@ class Surface:
             values, origin = (torch.tensor(arrays[key], device=device).float() for key in (name, f"{name}_origin"))
             return Grid(values * step, origin, step)
 
-        rows = zip(*(arrays.get(f"invented{part}", ()) for part in ("", "_poses", "_lenses", "_trust")), strict=True)
-        invented = (
-            View(rgba, Camera(pose, fx, fy, cx, cy, *rgba.shape[1::-1]), "generated", float(trust))
-            for rgba, pose, (fx, fy, cx, cy), trust in rows
-        )
-        return cls(grid("distance"), grid("doubt"), tuple(invented))
+        return cls(grid("distance"), grid("doubt"), _views_in(arrays, "invented"), _views_in(arrays, "reflected"))
 
     def _grids(self) -> tuple[Grid, Grid]:
         return self.distance, self.doubt
+
+
+def _view_arrays(name: str, views: Sequence[View]) -> dict[str, np.ndarray]:
+    if not views:
+        return {}
+    cameras = [view.camera for view in views]
+    return {
+        name: np.stack([view.rgba for view in views]),
+        f"{name}_poses": np.stack([camera.camera_to_world for camera in cameras]),
+        f"{name}_lenses": np.array([(each.fx, each.fy, each.cx, each.cy) for each in cameras]),
+        f"{name}_trust": np.array([view.trust for view in views]),
+    }
+
+
+def _views_in(arrays: dict[str, np.ndarray], name: str) -> tuple[View, ...]:
+    rows = zip(*(arrays.get(f"{name}{part}", ()) for part in ("", "_poses", "_lenses", "_trust")), strict=True)
+    return tuple(
+        View(rgba, Camera(pose, fx, fy, cx, cy, *rgba.shape[1::-1]), "generated", float(trust))
+        for rgba, pose, (fx, fy, cx, cy), trust in rows
+    )

@@ -14,7 +14,7 @@ from dcpp.geometry.sampling import blur_picture, sample_picture
 from dcpp.geometry.topology import unit
 from dcpp.geometry.view import View
 from dcpp.surface.field import Surface
-from dcpp.surface.fill import harmonic_fill
+from dcpp.surface.fill import Fill, Samples
 from dcpp.surface.sight import DepthMap, Sight
 
 VIEWS_PER_EYE = 8
@@ -30,24 +30,36 @@ class Painter:
     def __init__(self, surface: Surface, views: Sequence[View]) -> None:
         self.surface, self.views = surface, views
         distance = surface.distance
-        self._maps = [DepthMap.of(Sight.of(view, distance, distance.step), distance) for view in views]
+        self._sources = [*views, *(replace(view, trust=1.0) for view in surface.reflected)]
+        self._maps = [DepthMap.of(Sight.of(view, distance, distance.step), distance) for view in self._sources]
         self._clearances = [_clearance(each, distance.step) for each in self._maps]
         self._level = 0
         self._sights = {index: each.sight for index, each in enumerate(self._maps)}
         invented = [
             DepthMap.of(_without_grain(Sight.of(v, distance, distance.step)), distance) for v in surface.invented
         ]
-        clearances = self._clearances + [_clearance(each, distance.step) for each in invented]
-        points, colours, areas = zip(*map(self._well_seen, self._maps + invented, clearances), strict=True)
-        finest = min((each.sight.pixel for each in invented), default=math.inf)
-        self._fill = harmonic_fill(distance, torch.cat(points), torch.cat(colours, dim=1), torch.cat(areas), finest)
+        real = [self._well_seen(*each) for each in zip(self._maps, self._clearances, strict=True)]
+        self._fill = Fill.of(distance, real, [self._well_seen(v, _clearance(v, distance.step)) for v in invented])
 
     def paint(
         self, points: Tensor, normals: Tensor, eye: np.ndarray | None = None, pixel: float = 0.0
     ) -> tuple[Tensor, Tensor]:
         """sRGB (N, 3) and confidence (N,) of ``points`` (N, 3), with no detail finer than ``pixel``."""
+        colours, unseen = self._blend(self._views_for(eye), points, normals, pixel)
+        unsure = covering(unseen > 0)
+        guessed = self._fill(points[unsure])
+        if reflected := [(index, 1.0) for index in range(len(self.views), len(self._sources))]:
+            mirrored, unmirrored = self._blend(reflected, points[unsure], normals[unsure], pixel)
+            guessed = mirrored.lerp(guessed, unmirrored[:, None])
+        colours[unsure] = colours[unsure].lerp(guessed, unseen[unsure, None])
+        return colours.clamp_(0, 1), 1 - unseen
+
+    def _blend(
+        self, sources: Sequence[tuple[int, float]], points: Tensor, normals: Tensor, pixel: float
+    ) -> tuple[Tensor, Tensor]:
+        """The colours (N, 3) that ``sources``, as ``_views_for`` lists them, give; and the share (N,) left open."""
         total, unseen = points.new_zeros(4, len(points)), points.new_ones(len(points))
-        for index, apart in self._views_for(eye):
+        for index, apart in sources:
             seen, sight = self._maps[index], self._sight(index, pixel)
             facing = sight.facing(points, normals)
             turned = covering(facing > 0)
@@ -60,10 +72,7 @@ class Painter:
             weight = quality * (facing + 0.05) ** 2 / (apart + 1e-4)
             total.index_add_(1, turned, colour * (weight / colour[3].clamp_min(1e-3)))
             unseen.index_copy_(0, turned, unseen.index_select(0, turned) * (1 - quality))
-        colours = (total[:3] / total[3].clamp_min(1e-20)).T.contiguous()
-        unsure = covering(unseen > 0)
-        colours[unsure] = colours[unsure].lerp(self._fill(points[unsure]), unseen[unsure, None])
-        return colours.clamp_(0, 1), 1 - unseen
+        return (total[:3] / total[3].clamp_min(1e-20)).T.contiguous(), unseen
 
     def _views_for(self, eye: np.ndarray | None) -> list[tuple[int, float]]:
         """The views that count for an eye, each with 1 minus the cosine of its angle from the eye."""
@@ -80,16 +89,17 @@ class Painter:
         if level != self._level:
             self._level, self._sights = level, {}
         if index not in self._sights:
-            self._sights[index] = Sight.of(self.views[index], grid, grid.step * 2 ** (level / 2))
+            self._sights[index] = Sight.of(self._sources[index], grid, grid.step * 2 ** (level / 2))
         return self._sights[index]
 
-    def _well_seen(self, seen: DepthMap, clearance: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """A view's points (M, 3), their colours (4, M), and the areas (M,) for which they can be relied on."""
+    def _well_seen(self, seen: DepthMap, clearance: Tensor) -> Samples:
         sight = seen.sight
         facing = sight.facing(seen.points, self.surface.normals(seen.points))
         quality = _squareness(facing) * clearance[0, seen.rows, seen.columns]
         areas = (quality + 0.02) ** 3 * sight.trust * sight.pixel**2 / facing.clamp_min(0.3)
-        return seen.points, sight.planes[:, seen.rows, seen.columns], areas
+        colours, alpha = sight.planes[:, seen.rows, seen.columns].split(3)
+        colours = (colours / alpha.clamp_min(1e-3)).T
+        return Samples(seen.points, colours, areas * alpha[0], sight.pixel, sight.camera.forward)
 
 
 def _without_grain(sight: Sight) -> Sight:
