@@ -87,6 +87,7 @@ class Options:
             object.__setattr__(self, field.name, field.checked(getattr(self, field.name)))
 
 
+SYMMETRY_HELP = "Let one side view stand for both, if left and right look alike."
 DEVICE_HELP = "auto, cpu, mps, cuda or cuda:N. auto takes CUDA, then Apple's MPS, then the CPU."
 
 
@@ -129,7 +130,7 @@ class ModelOptions(Options):
     detail: Annotated[
         float, Option("Less than 1 gives a coarser surface, sooner.", limits=(0.25, 2), on_command_line=False)
     ] = 1.0
-    symmetry: Annotated[bool, Option("Let one side view stand for both, if left and right look alike.")] = True
+    symmetry: Annotated[bool, Option(SYMMETRY_HELP)] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -94,7 +94,8 @@ def mesh(
 ) -> Result:
     """Writes a textured mesh into ``folder``: a result of ``generate``, or any ``transforms.json`` with its pictures.
 
-    The saved surface serves if it was fitted to those very pictures and cameras. Otherwise ``model`` fits a new one.
+    The saved surface serves if it was fitted to those very pictures and cameras, and assumes no symmetry that ``model``
+    forbids. Otherwise ``model`` fits a new one.
     """
     folder, run, mesh_files = Path(folder), Stopwatch(progress), layout.mesh_files(options.formats)
     if not folder.is_dir():
@@ -114,7 +115,8 @@ def mesh(
 
         if saved:
             prediction = stages.load_surface(folder, model.device)
-        else:
+            saved = model.symmetry or not prediction.surface.reflected
+        if not saved:
             prediction = predict.predict(posed.views, model, run.stage)
             out.facts.update(seed=model.seed, models=predict.model_versions(model))
             run.notes(prediction.notes)

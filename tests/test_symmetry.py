@@ -1,5 +1,6 @@
 """One side view for both sides. The true other side is rendered from the mesh."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -102,6 +103,14 @@ def test_a_later_mesh_has_the_spot_too(results):
     dcpp.mesh(results[0].folder, dcpp.MeshOptions(faces=1000, texture_size=256))
     seen, mirrored = (photograph(results[0].folder / "mesh.glb", objects.camera(each)).rgba for each in (90, 270))
     assert spot_area(mirrored) == pytest.approx(spot_area(seen), rel=0.15)
+
+
+def test_a_later_mesh_can_do_without(results, cli, tmp_path):
+    folder = shutil.copytree(results[0].folder, tmp_path / "copy")
+    status, _, err = cli("mesh", folder, "--no-symmetry", "--faces", "1000", "--texture-size", "256")
+    assert (status, "mirrors" in err) == (0, False)
+    seen, guessed = (photograph(folder / "mesh.glb", objects.camera(each)).rgba for each in (90, 270))
+    assert spot_area(guessed) < 0.7 * spot_area(seen)
 
 
 @pytest.mark.parametrize("painted", [0, 1])

@@ -61,6 +61,13 @@ def test_a_front_and_back_drawing_is_centred_on_the_body_and_not_on_its_tail():
     assert Example.of(drawn, [0, 1], random, varied=False).group.centre == pytest.approx([0, 0, 0])
 
 
+@pytest.mark.parametrize("share", [0, 0.7, 1])
+def test_the_recipe_sets_the_share_of_drawings(share):
+    random = np.random.default_rng(0)
+    firsts = [random_cameras(random, share)[0] for _ in range(200)]
+    assert np.mean([camera.fov < 3 for camera in firsts]) == pytest.approx(share, abs=0.07)
+
+
 def test_muon_keeps_singular_vectors_and_evens_out_singular_values():
     matrix = torch.randn(40, 20, generator=torch.manual_seed(0))
     u, _, v = torch.linalg.svd(matrix, full_matrices=False)
@@ -100,7 +107,13 @@ def test_a_run_goes_on_from_given_weights_and_ends_on_time(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("stepz = 3", "stepz"), ("steps = -1", "positive"), ("steps = '3'", "int"), ("steps = ", "line 1")],
+    [
+        ("stepz = 3", "stepz"),
+        ("steps = -1", "positive"),
+        ("steps = '3'", "int"),
+        ("steps = ", "line 1"),
+        ("drawings = 1.5", "0 to 1"),
+    ],
 )
 def test_a_wrong_recipe_is_refused(cli, tmp_path, text, cause):
     (tmp_path / "wrong.toml").write_text(text + "\n")

@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 import dcpp
 from dcpp.cli.terminal import TerminalProgress, answer, show_agreement
-from dcpp.options import DEVICE_HELP, MeshOptions, ModelOptions
+from dcpp.options import DEVICE_HELP, SYMMETRY_HELP, MeshOptions, ModelOptions
 
 
 def mesh(
@@ -16,10 +16,12 @@ def mesh(
         ),
     ],
     options: MeshOptions,
+    symmetry: Annotated[bool, Option("--symmetry/--no-symmetry", help=SYMMETRY_HELP)] = ModelOptions.symmetry,
     device: Annotated[str, Option("--device", metavar="DEVICE", help=DEVICE_HELP)] = ModelOptions.device,
 ) -> None:
     """Write a textured mesh into a folder of posed pictures."""
-    result = dcpp.mesh(folder, options, model=ModelOptions(device=device), progress=TerminalProgress())
+    model = ModelOptions(device=device, symmetry=symmetry)
+    result = dcpp.mesh(folder, options, model=model, progress=TerminalProgress())
     show_agreement(result)
     for path in result.meshes:
         answer(path)

@@ -59,6 +59,9 @@ def edit(
             change = subject.painted_over(instructed(view.rgba, options, model), view)
         run.notes(notes := [change.summary(), *earlier.notes(source)])
         revision = Revision.of(subject, change, model, run.stage)
+        if change.corrects:
+            run.notes(revision.prediction.notes)
+            notes += revision.prediction.notes
         run.stage("extract")
         shapes = [
             stages.make_shape(revision.prediction, revision.inputs, each.faces, originals=revision.originals)

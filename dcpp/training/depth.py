@@ -52,8 +52,7 @@ class DepthCourse(Course):
         return self.network
 
     def lessons(self, parts: int) -> Lessons:
-        recipe, streams = self.recipe, parts * max(self.recipe.workers, 1)
-        return Lessons(Objects(self.meshes), recipe.seed, recipe.tiles, recipe.fresh_objects, recipe.window, streams)
+        return Lessons(Objects(self.meshes), self.recipe, parts * max(self.recipe.workers, 1))
 
     def validation(self) -> dict[str, list[Lesson]]:
         return validation_lessons(self.held_out, self.recipe.validation_objects)

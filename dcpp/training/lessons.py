@@ -15,6 +15,7 @@ from dcpp.data.objects import Objects
 from dcpp.data.shapes import turn
 from dcpp.lifting.tiles import ALPHA, COLOUR, SIZE, Batch, Tile, TileSet
 from dcpp.training.probes import Probes
+from dcpp.training.recipe import Recipe
 from dcpp.training.shoots import Shoot, random_cameras, shoot
 
 COUNT_SHARES = {1: 0.05, 2: 0.53, 3: 0.14, 4: 0.22, 5: 0.03, 6: 0.03}
@@ -68,33 +69,33 @@ class Lesson:
 
 
 class Lessons(Dataset[Lesson]):
-    """Each batch draws on a window of recent shoots, which slides on by ``fresh`` shoots a batch.
+    """Each batch draws on a window of recent shoots, which slides on by ``fresh_objects`` shoots a batch.
 
     Batches are dealt in turn to ``streams`` windows, so that as many workers each render only their own shoots.
     """
 
-    def __init__(self, objects: Objects, seed: int, tiles: int, fresh: float, window: int, streams: int = 1) -> None:
-        self.objects, self.seed, self.tiles = objects, seed, tiles
-        self.fresh, self.window, self.streams = fresh, window, streams
+    def __init__(self, objects: Objects, recipe: Recipe, streams: int = 1) -> None:
+        self.objects, self.recipe, self.streams = objects, recipe, streams
         self._cache: dict[tuple[int, int], Shoot] = {}
 
     def __getitem__(self, index: int) -> Lesson:
-        random = np.random.default_rng([self.seed, index])
+        recipe = self.recipe
+        random = np.random.default_rng([recipe.seed, index])
         turn_number, stream = divmod(index, self.streams)
-        oldest = int(turn_number * self.fresh)
+        oldest = int(turn_number * recipe.fresh_objects)
         self._cache = {key: value for key, value in self._cache.items() if key[1] >= oldest}
-        examples, room = [], self.tiles
+        examples, room = [], recipe.tiles
         while room:
-            key = stream, oldest + int(random.integers(self.window))
+            key = stream, oldest + int(random.integers(recipe.window))
             if key not in self._cache:
-                self._cache[key] = self._shoot(np.random.default_rng([self.seed, *key, 1]))
+                self._cache[key] = self._shoot(np.random.default_rng([recipe.seed, *key, 1]))
             layout = _layout(self._cache[key], random)[:room]
             examples.append(Example.of(self._cache[key], layout, random))
             room -= len(layout)
         return Lesson.of(examples)
 
     def _shoot(self, random: Generator) -> Shoot:
-        cameras = random_cameras(random)
+        cameras = random_cameras(random, self.recipe.drawings)
         character = cameras[0].fov < 3 and random.random() < 0.78  # what is drawn without perspective mostly is one
         return shoot(self.objects.draw(random, character), cameras, random)
 

@@ -54,6 +54,7 @@ class Recipe:
     steps: int = 15_000
     minutes: float = math.inf  # the schedule is shortened to end within this much training time
     tiles: int = 12  # of the depth objective, per step, process and accumulated part
+    drawings: float = 0.33  # the share of the depth objective's objects that are seen level and without perspective
     batch: int = 16  # of the other objectives: samples per step, over all processes and accumulated parts
     accumulate: int = 1  # parts that each process works through before a step
     optimiser: str = "muon"
@@ -77,7 +78,9 @@ class Recipe:
     def __post_init__(self) -> None:
         _check_choice("objective", self.objective, COURSES)
         _check_choice("optimiser", self.optimiser, ("muon", "adamw"))
-        may_be_zero = ("weight_decay", "warmup_steps", "workers", "seed")
+        if not 0 <= self.drawings <= 1:
+            raise ValueError(f"drawings must be from 0 to 1, not {self.drawings}")
+        may_be_zero = ("drawings", "weight_decay", "warmup_steps", "workers", "seed")
         for option in fields(self):
             value = getattr(self, option.name)
             if option.type in (int, float) and not (value > 0 or (value == 0 and option.name in may_be_zero)):

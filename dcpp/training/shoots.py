@@ -12,6 +12,7 @@ from dcpp.data.render import MeshRenderer, Render
 from dcpp.geometry.camera import Camera
 from dcpp.lifting.tiles import SIZE, Tile, tile_square
 from dcpp.training.probes import carving
+from dcpp.training.recipe import Recipe
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +49,9 @@ def random_light(random: Generator, rays: int = 30_000) -> Light:
     return Light(sky, sky * random.uniform(0, 0.5), random.uniform(0.5, 1), (x, y, z), gloss, rays=rays)
 
 
-def random_cameras(random: Generator) -> list[Camera]:
-    """What users bring: level drawings with long lenses, pictures from above with ordinary ones, and the rest."""
-    kind = random.choice(4, p=[0.33, 0.31, 0.26, 0.1])
+def random_cameras(random: Generator, drawings: float = Recipe.drawings) -> list[Camera]:
+    """What users bring: a share of ``drawings`` without perspective; photos that are level, from above, or free."""
+    kind = random.choice(4, p=[drawings, *(1 - drawings) * np.array([31, 26, 10]) / 67])
     elevation = [0, 0, random.uniform(10, 35), random.uniform(-25, 55)][kind]
     fov = [random.uniform(1.5, 3), random.triangular(8, 50, 56), random.uniform(38, 55), random.uniform(2, 55)][kind]
     distance = random.uniform(0.62, 0.8) / np.tan(np.radians(fov) / 2)
