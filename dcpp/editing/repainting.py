@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dcpp.diffusion.composition import TRUST
 from dcpp.editing.canvas import differing, near, solid, stretched
 from dcpp.editing.change import Change
 from dcpp.editing.drawing import WHITE, flattened
@@ -20,12 +19,12 @@ from dcpp.geometry.placement import beside
 from dcpp.geometry.reshoot import reshot
 from dcpp.geometry.view import View
 from dcpp.surface.field import Surface
+from dcpp.surface.fill import spacing
 from dcpp.surface.hints import render_hint
 from dcpp.surface.paint import Painter
 from dcpp.targets import Orbit
 
 FINEST = 0.2  # grid steps: the least width of a pixel of paint
-FILL_PIXEL = 2.5  # grid steps: that of the views which hold the fill
 UNCOVERED = 8  # grid steps that a pixel's point must recede by, for it to show something else than before
 GROSS = 50  # of 255: by this much a new drawing must depart from an input to overrule it
 SQUARER = (0.6, 0.9)  # how squarely it must see the place for that, against the input
@@ -93,15 +92,15 @@ class Brush:
 def with_fill_held(painter: Painter) -> Surface:
     """The surface with views of what no input saw. That is coloured after the rest, and would follow an edit."""
     surface = painter.surface
-    if surface.invented:
+    if surface.settled:
         return surface
     distance = surface.distance
     centre, across = distance.middle, 2 * distance.radius
     orbit = Orbit(centre.astype(float), 5 * across, 11.5)
-    size = round(across / (FILL_PIXEL * distance.step))
+    size = round(across / spacing(distance, [view.camera.pixel_width(centre) for view in surface.invented]))
     angles = [(45.0 + 90 * i, e) for i in range(4) for e in (-35, 35)] + [(90.0 * i, 0) for i in range(4)]
     cameras = [orbit.camera(each, size) for each in [*angles, (0, 90), (0, -90)]]
-    held = (View(render_hint(painter, camera, False).rgba, camera, "generated", TRUST) for camera in cameras)
+    held = (View(render_hint(painter, camera, False).rgba, camera, "generated") for camera in cameras)
     return replace(surface, invented=tuple(held))
 
 

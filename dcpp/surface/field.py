@@ -25,6 +25,11 @@ class Surface:
     invented: tuple[View, ...] = ()  # a backbone's views, which colour what no input saw
     reflected: tuple[View, ...] = ()  # a side view's mirror image, which colours the other side of a symmetric object
 
+    @property
+    def settled(self) -> bool:
+        """Whether the invented views are no guesses, but renders of an earlier result whose colours are to stay."""
+        return any(view.trust == 1 for view in self.invented)
+
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and highest corner of the object's box, to a grid step."""
         inside = self.distance.values < 0

@@ -45,14 +45,19 @@ class Fill:
     paints: Paints
 
     @classmethod
-    def of(cls, distance: Grid, real: Sequence[Samples], invented: Sequence[Samples]) -> Fill:
-        """Colour spreads only through the nodes next to the surface, so not through the object or across a gap."""
-        finest = min((each.pixel for each in invented), default=math.inf)
-        grid = distance.resampled(float(np.clip(finest / distance.step, *SPACINGS)) * distance.step)
+    def of(cls, distance: Grid, real: Sequence[Samples], invented: Sequence[Samples], settled: bool) -> Fill:
+        """Colour spreads only through the nodes next to the surface, so not through the object or across a gap.
+
+        If the ``invented`` views are ``settled``, they count right up to what the ``real`` ones saw.
+        """
+        widths = [each.pixel for each in invented]
+        grid = distance.resampled(spacing(distance, widths))
         paints = Paints.of(torch.cat([each.colours for each in real]), torch.cat([each.areas for each in real]))
         sums = _gathered(grid, real, paints)
-        if invented:
-            pixels = beside(sums, _unseen_for(sums[-1]) * grid.step / finest)
+        if settled:
+            sums += _gathered(grid, invented, paints)
+        elif invented:
+            pixels = beside(sums, _unseen_for(sums[-1]) * grid.step / min(widths))
             sums += _gathered(grid, invented, paints) * (pixels / GUESSES_FROM - 1).clamp(0, 1)
         shell = (grid.values.abs() < 0.9 * grid.step) | (sums[-1] > 0)
         cells = shell.cpu().numpy()
@@ -75,6 +80,11 @@ class Fill:
         """(N, 3) the colours at ``points`` (N, 3)."""
         values = self.grid(points)
         return self.paints.unmixed(values[:, :3], values[:, 3:])
+
+
+def spacing(distance: Grid, pixels: Sequence[float]) -> float:
+    """The step of a fill's grid, for invented views whose ``pixels`` are that wide."""
+    return float(np.clip(min(pixels, default=math.inf) / distance.step, *SPACINGS)) * distance.step
 
 
 def _gathered(grid: Grid, views: Sequence[Samples], paints: Paints) -> Tensor:

@@ -35,11 +35,11 @@ class Painter:
         self._clearances = [_clearance(each, distance.step) for each in self._maps]
         self._level = 0
         self._sights = {index: each.sight for index, each in enumerate(self._maps)}
-        invented = [
-            DepthMap.of(_without_grain(Sight.of(v, distance, distance.step)), distance) for v in surface.invented
-        ]
+        sights = [Sight.of(view, distance, distance.step) for view in surface.invented]
+        maps = [DepthMap.of(each if surface.settled else _without_grain(each), distance) for each in sights]
+        invented = [self._well_seen(each, _clearance(each, distance.step)) for each in maps]
         real = [self._well_seen(*each) for each in zip(self._maps, self._clearances, strict=True)]
-        self._fill = Fill.of(distance, real, [self._well_seen(v, _clearance(v, distance.step)) for v in invented])
+        self._fill = Fill.of(distance, real, invented, surface.settled)
 
     def paint(
         self, points: Tensor, normals: Tensor, eye: np.ndarray | None = None, pixel: float = 0.0
