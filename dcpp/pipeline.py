@@ -115,8 +115,11 @@ def mesh(
 
         if saved:
             prediction = stages.load_surface(folder, model.device)
-            saved = model.symmetry or not prediction.surface.reflected
-        if not saved:
+            if prediction.surface.reflected and not model.symmetry:
+                notes.append(f"The mesh is made without symmetry. Views, video and {layout.SURFACE} stay mirrored.")
+                run.notes(notes[-1:])
+                prediction = predict.predict(posed.views, model, run.stage)
+        else:
             prediction = predict.predict(posed.views, model, run.stage)
             out.facts.update(seed=model.seed, models=predict.model_versions(model))
             run.notes(prediction.notes)

@@ -7,7 +7,7 @@ import numpy as np
 import objects
 import pytest
 from fields import photograph
-from PIL import Image
+from PIL import Image, ImageDraw
 
 import dcpp
 from dcpp.data.model import plain
@@ -71,6 +71,25 @@ def test_so_does_a_print_or_a_half_of_another_colour():
     assert [len(reflections(views_of([each], (0, 90, 180)))) for each in (ball, printed, halved)] == [1, 0, 0]
 
 
+def test_so_does_a_small_mark_on_one_flank():
+    assert reflections(views_of(animal()[:3], (0, 90, 180), fov=10, distance=8)) == ()
+
+
+def test_a_plain_front_proves_nothing_of_a_lettered_side():
+    views = views_of([replace(superellipsoid(0.15, 0.15).moved(0.3), texture=plain(objects.BODY))], (0, 90, 180))
+    assert reflections(views)
+    side = Image.fromarray(views[1].rgba)
+    ImageDraw.Draw(side).text((64, 64), "MILK", "black", anchor="mm", font_size=22)
+    assert reflections([views[0], replace(views[1], rgba=np.asarray(side)), views[2]]) == ()
+
+
+def test_a_front_that_the_frame_cuts_off_does_not_tell_the_middle():
+    box = replace(superellipsoid(0.15, 0.15).moved(0.3), texture=plain(objects.BODY))
+    front, side = views_of([box], (0, 90))
+    cut = View(np.ascontiguousarray(front.rgba[:, 50:]), front.camera.cropped((50, 0, 128, 128), 78, 128))
+    assert [len(reflections([each, side])) for each in (front, cut)] == [1, 0]
+
+
 def test_light_from_one_side_does_not():
     views = views_of(animal(), (0, 90, 180))
     shade = np.stack([*[np.linspace(0.6, 1, 128)] * 3, np.ones(128)], axis=1)
@@ -108,7 +127,8 @@ def test_a_later_mesh_has_the_spot_too(results):
 def test_a_later_mesh_can_do_without(results, cli, tmp_path):
     folder = shutil.copytree(results[0].folder, tmp_path / "copy")
     status, _, err = cli("mesh", folder, "--no-symmetry", "--faces", "1000", "--texture-size", "256")
-    assert (status, "mirrors" in err) == (0, False)
+    assert (status, "without symmetry" in err) == (0, True)
+    assert (folder / "surface.npz").read_bytes() == (results[0].folder / "surface.npz").read_bytes()
     seen, guessed = (photograph(folder / "mesh.glb", objects.camera(each)).rgba for each in (90, 270))
     assert spot_area(guessed) < 0.7 * spot_area(seen)
 
@@ -125,3 +145,4 @@ def test_paint_on_one_flank_stays_on_that_flank(results, quick, tmp_path, painte
     assert spot_area(this, objects.ARM) == pytest.approx(area, rel=0.2)
     assert spot_area(other) == pytest.approx(area, rel=0.2)
     assert spot_area(other, objects.ARM) == 0
+    assert ("--no-symmetry" in (edited.folder / "index.html").read_text()) == (painted == 0)

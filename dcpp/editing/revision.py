@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dcpp.calibration.bends import Original
 from dcpp.editing.change import Change
@@ -16,6 +16,7 @@ from dcpp.geometry.view import View
 from dcpp.inputs.pictures import MAX_VIEWS
 from dcpp.options import ModelOptions
 from dcpp.predict import Prediction, predict
+from dcpp.surface.symmetry import still_needed
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,5 +52,5 @@ class Revision:
             for saved, old, new in zip(subject.earlier.inputs, subject.inputs, inputs, strict=False)
         ]
         if not change.corrects:
-            surface = surface.with_views(carried)
+            surface = replace(surface, reflected=still_needed(surface.reflected, change.view)).with_views(carried)
         return cls(Prediction(surface, None), inputs, originals, carried)

@@ -1,7 +1,7 @@
 """An edit from end to end. Input is checked before anything heavy is imported."""
 
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from dcpp import __version__
@@ -35,6 +35,8 @@ def edit(
     run.stage("read")
     earlier, output = Earlier.read(Path(folder)), None if output is None else Path(output)
     source = _checked_source(earlier, options, output)
+    if not earlier.settings.get("model", {}).get("symmetry", True):
+        model = replace(model, symmetry=False)
     drawing = options.image and Drawing.read(options.image)
     meshes, cameras = earlier.meshes(), [each.camera for each in earlier.views]
     mesh_files = [name for each in meshes for name in layout.mesh_files(each.formats)]
@@ -59,9 +61,8 @@ def edit(
             change = subject.painted_over(instructed(view.rgba, options, model), view)
         run.notes(notes := [change.summary(), *earlier.notes(source)])
         revision = Revision.of(subject, change, model, run.stage)
-        if change.corrects:
-            run.notes(revision.prediction.notes)
-            notes += revision.prediction.notes
+        run.notes(revision.prediction.notes)
+        notes += revision.prediction.notes
         run.stage("extract")
         shapes = [
             stages.make_shape(revision.prediction, revision.inputs, each.faces, originals=revision.originals)

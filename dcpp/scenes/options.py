@@ -51,6 +51,7 @@ class SceneModelOptions(ModelOptions):
         ),
     ] = None
     conditioning: Annotated[str | None, Option("Scenes have no choice of it.", on_command_line=False)] = None
+    symmetry: Annotated[bool, Option("Scenes assume none.", on_command_line=False)] = True
 
 
 def check_scene_model(model: ModelOptions) -> None:

@@ -20,6 +20,8 @@ class Paints:
     @classmethod
     def of(cls, colours: Tensor, weights: Tensor) -> Paints:
         """By k-means on ``colours`` (N, 3), from starts that are as far apart as their ``weights`` (N,) allow."""
+        if not len(colours):
+            return cls(colours.new_full((1, 3), 0.5))
         stride = max(1, len(colours) // SAMPLES)
         colours, weights = colours[::stride], weights[::stride] + 1e-30
         weights = weights / weights.sum()

@@ -6,48 +6,43 @@ from dataclasses import replace
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
 from dcpp.geometry.camera import Camera
 from dcpp.geometry.reshoot import reshot
 from dcpp.geometry.topology import unit
 from dcpp.geometry.view import View
+from dcpp.surface.halves import SIDE, sides_alike
 
 HEAD_ON, ASIDE = 10, 30  # degrees from the front or back, up to which a view shows symmetry, and from which a side
-SIDE = 96  # pixels, at which the two halves of a picture are compared
-SHADING = 5.0  # pixels: broader changes of colour are taken for light from one side
-PLAIN = 0.003  # the variance of colour below which an object has no pattern to speak of
-MOST_PATTERN = 0.22  # by which the halves may differ
-# The same for outlines, by the degrees that the object spans. Only in perspective can a mirror image cut anything off.
-SPANS, MOST_OUTLINE = (5, 30), (0.1, 0.04)
-TRUST = 0.5
+TRUST = 0.5  # in the fit. For colour a reflection counts in full, but only where no input sees the surface
 
 
 def reflections(views: Sequence[View]) -> tuple[View, ...]:
     """The view of the side that none of ``views`` shows, if the object's left and right are alike; else nothing."""
     real = [view for view in views if view.trust == 1]
     leans = np.array([math.degrees(math.asin(np.clip(view.camera.forward[0], -1, 1))) for view in real])
-    head_on = [view for view in real if abs(view.camera.camera_to_world[0, 0]) > math.cos(math.radians(HEAD_ON))]
+    head_on = [view for view in real if _shows_both_halves(view)]
     if not head_on or (leans.max() > ASIDE) == (leans.min() < -ASIDE):
         return ()
-    facing = [_aimed(view) for view in head_on]
-    outline, pattern = np.mean([_asymmetry(view) for view in facing], axis=0)
-    if pattern > MOST_PATTERN or outline > np.interp(facing[0].camera.fov, SPANS, MOST_OUTLINE):
-        return ()
     side = real[int(np.abs(leans).argmax())]
-    return (_reflected(side, *_plane([view.camera for view in facing], _aimed(side).camera)),)
+    facing, aside = [_aimed(view) for view in head_on], _aimed(side)
+    if not sides_alike([view.rgba for view in facing], aside.rgba, facing[0].camera.fov):
+        return ()
+    return (_reflected(side, *_plane([view.camera for view in facing], aside.camera)),)
 
 
-def _asymmetry(view: View) -> tuple[float, float]:
-    """The shares of a picture's outline and of its pattern that its mirror image lacks. Chance gives the latter 0.5."""
-    values = view.rgba.astype(np.float32) / 255
-    alpha = values[..., 3:]
-    both = np.minimum(alpha, alpha[:, ::-1])
-    sums = np.concatenate([values[..., :3] * both, both + 1e-6], axis=2)
-    fine, broad = (ndimage.gaussian_filter(sums, (sigma, sigma, 0)) for sigma in (0.7, SHADING))
-    pattern = fine[..., :3] / fine[..., 3:] - broad[..., :3] / broad[..., 3:]
-    odd, whole = ((part**2 * both).sum() / sums[..., 3].sum() for part in ((pattern - pattern[:, ::-1]) / 2, pattern))
-    return float(1 - both.sum() / (np.maximum(alpha, alpha[:, ::-1]).sum() + 1e-6)), float(odd / (whole + PLAIN))
+def still_needed(reflected: Sequence[View], new: View) -> tuple[View, ...]:
+    """Those of the ``reflected`` views that a ``new`` input does not replace."""
+    return tuple(each for each in reflected if each.camera.forward @ new.camera.forward < _cosine(HEAD_ON))
+
+
+def _shows_both_halves(view: View) -> bool:
+    """Whether the view is from the front or the back, and the frame cuts off neither side of the object."""
+    return bool(abs(view.camera.camera_to_world[0, 0]) > _cosine(HEAD_ON) and view.rgba[:, [0, -1], 3].max() < 128)
+
+
+def _cosine(degrees: float) -> float:
+    return math.cos(math.radians(degrees))
 
 
 def _aimed(view: View) -> View:

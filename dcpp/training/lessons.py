@@ -19,7 +19,7 @@ from dcpp.training.recipe import Recipe
 from dcpp.training.shoots import Shoot, random_cameras, shoot
 
 COUNT_SHARES = {1: 0.05, 2: 0.53, 3: 0.14, 4: 0.22, 5: 0.03, 6: 0.03}
-FRONT_AND_BACK = 0.65  # the share of drawings that are given so, besides those among the counts above
+FRONT_AND_BACK = 0.65  # the share of sets from FAR that are given so, besides those among the counts above
 FAR = 6  # object sizes, from where perspective no longer tells depth
 
 
