@@ -1,5 +1,7 @@
 """The surface's renderer, fit and painter, on balls, whose answers are known without the lifter."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -88,6 +90,18 @@ def test_a_broad_belt_goes_on_round_the_unseen_side():
     views = views_of(np.where(np.abs(MESH.vertices[:, 1:2]) < 0.1, BLUE, RED), (0, 180))
     colours, _ = paint(Painter(ball(), views), (1, 0, 0), (1, 0.6, 0), (1, -0.6, 0))
     np.testing.assert_allclose(colours, [BLUE, RED, RED], atol=20)
+
+
+def test_settled_views_keep_their_colour_next_to_an_input_where_guesses_give_way():
+    front = views_of(np.tile(RED, (len(MESH.vertices), 1)), (0,))
+    blue = views_of(np.tile(BLUE, (len(MESH.vertices), 1)), (90, 180))
+    coarse = [(view.rgba[2::5, 2::5].copy(), view.camera) for view in blue]
+    reds = []
+    for trust in (1.0, 0.3):
+        invented = tuple(View(rgba, camera.resized(*rgba.shape[:2]), trust=trust) for rgba, camera in coarse)
+        reds.append(paint(Painter(replace(ball(), invented=invented), front), (1, 0, 0.08))[0][0, 0])
+    assert reds[0] == pytest.approx(BLUE[0], abs=20)
+    assert reds[1] > reds[0] + 40
 
 
 def test_a_hidden_place_does_not_take_the_colour_of_what_hides_it():
