@@ -21,7 +21,7 @@ from dcpp.networks.weights import identity
 from dcpp.options import ModelOptions
 from dcpp.surface.field import Surface
 from dcpp.surface.paint import Painter
-from dcpp.surface.symmetry import reflections
+from dcpp.surface.symmetry import TRUST, reflections
 from dcpp.targets import unseen_cameras
 
 
@@ -40,8 +40,11 @@ class Prediction:
     @property
     def notes(self) -> list[str]:
         """What was assumed of the object."""
-        mirrored = "Left and right look alike, so the unseen side mirrors the given one. --no-symmetry turns this off."
-        return [mirrored] if self.surface.reflected else []
+        return [
+            f"The unseen side mirrors the given one in {'shape and colour' if view.trust else 'shape'}, "
+            "since left and right look alike in that. --no-symmetry turns this off."
+            for view in self.surface.reflected
+        ]
 
     def backbone_views(self, cameras: Sequence[Camera]) -> list[View] | None:
         """The backbone's own views for ``cameras``; those of its ring if it has one. None with the depth lifter."""
@@ -60,13 +63,13 @@ def predict(views: Sequence[View], model: ModelOptions, stage: Callable[[str], N
     weights = depth_weights(model)
     fitted = partial(reconstruct, checkpoint=weights, device=model.device, seed=model.seed, detail=model.detail)
     reflected = reflections(views) if model.symmetry else ()
-    known = [*views, *reflected]
+    known = [*views, *(replace(view, trust=TRUST) for view in reflected)]
     surface = replace(fitted(known, stage=stage), reflected=reflected)
     if setup is None:
         return Prediction(surface, None)
     stage("diffuse")
     composition = Composition.of(views, surface.bounds(), setup)
-    wanted = unseen_cameras([view.camera for view in known], composition.staging.centre)
+    wanted = unseen_cameras([view.camera for view in (*views, *reflected) if view.trust], composition.staging.centre)
     invented = composition.views(wanted, Painter(surface, views) if setup.lifter == "depth" else None)
     # Smaller views say less of the shape than the lifter knows.
     if invented and setup.model.backbone.optics.size >= SIZE:

@@ -16,6 +16,9 @@ from dcpp.data.render import MeshRenderer
 from dcpp.geometry.likeness import on_white, outline_iou, psnr
 from dcpp.geometry.view import View
 from dcpp.inputs.pictures import read_rgba
+from dcpp.predict import predict
+from dcpp.surface.hints import render_hint
+from dcpp.surface.paint import Painter
 from dcpp.surface.symmetry import reflections
 
 SPOT = (40, 60, 220)
@@ -49,6 +52,7 @@ def test_the_reflection_is_what_its_camera_would_see(azimuths, elevation, shift)
     views = views_of(parts, azimuths, elevation, fov=10, distance=8)
     (reflection,) = reflections(views)
     truth = MeshRenderer(parts).render(reflection.camera).rgba
+    assert reflection.trust == 1
     assert reflection.camera.position[0] * views[1].camera.position[0] < 0
     assert outline_iou(reflection.rgba, truth) > 0.98
     assert psnr(on_white(reflection.rgba), on_white(truth)) > 28
@@ -63,24 +67,33 @@ def test_one_arm_forbids_it():
     assert reflections(objects.views((0, 90, 180))) == ()
 
 
-def test_so_does_a_print_or_a_half_of_another_colour():
+def colour_trusts(views):
+    return [view.trust for view in reflections(views)]
+
+
+def test_a_print_or_a_half_of_another_colour_leaves_only_the_shape():
     random = np.random.default_rng(0)
     ball = superellipsoid().moved(0.45)
     printed = replace(ball, texture=random.integers(0, 256, (12, 12, 3), dtype=np.uint8))
     halved = replace(ball, texture=plain((255,) * 3), colours=np.where(ball.vertices[:, :1] > 0, (1, 0, 0), (0, 0, 1)))
-    assert [len(reflections(views_of([each], (0, 90, 180)))) for each in (ball, printed, halved)] == [1, 0, 0]
+    assert [colour_trusts(views_of([each], (0, 90, 180))) for each in (ball, printed, halved)] == [[1], [0], [0]]
 
 
 def test_so_does_a_small_mark_on_one_flank():
-    assert reflections(views_of(animal()[:3], (0, 90, 180), fov=10, distance=8)) == ()
+    assert colour_trusts(views_of(animal()[:3], (0, 90, 180), fov=10, distance=8)) == [0]
 
 
-def test_a_plain_front_proves_nothing_of_a_lettered_side():
+def test_lettering_on_the_side_of_a_plain_box_is_not_mirrored(quick):
     views = views_of([replace(superellipsoid(0.15, 0.15).moved(0.3), texture=plain(objects.BODY))], (0, 90, 180))
-    assert reflections(views)
+    assert colour_trusts(views) == [1]
     side = Image.fromarray(views[1].rgba)
     ImageDraw.Draw(side).text((64, 64), "MILK", "black", anchor="mm", font_size=22)
-    assert reflections([views[0], replace(views[1], rgba=np.asarray(side)), views[2]]) == ()
+    views[1] = replace(views[1], rgba=np.asarray(side))
+    painter = Painter(predict(views, quick, lambda stage: None).surface, views)
+    lettered, other = (render_hint(painter, objects.camera(azimuth)).rgba for azimuth in (90, 270))
+    assert len(painter.surface.reflected) == 1
+    assert spot_area(lettered, (0, 0, 0)) > 50
+    assert spot_area(other, (0, 0, 0)) == 0
 
 
 def test_a_front_that_the_frame_cuts_off_does_not_tell_the_middle():
@@ -93,7 +106,7 @@ def test_a_front_that_the_frame_cuts_off_does_not_tell_the_middle():
 def test_light_from_one_side_does_not():
     views = views_of(animal(), (0, 90, 180))
     shade = np.stack([*[np.linspace(0.6, 1, 128)] * 3, np.ones(128)], axis=1)
-    assert reflections([replace(view, rgba=(view.rgba * shade).astype(np.uint8)) for view in views])
+    assert colour_trusts([replace(view, rgba=(view.rgba * shade).astype(np.uint8)) for view in views]) == [1]
 
 
 @pytest.fixture(scope="module")

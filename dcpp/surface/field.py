@@ -23,7 +23,7 @@ class Surface:
     distance: Grid  # negative inside; exact in sign and near zero, rough further away
     doubt: Grid  # the error to expect in the surface's position, on a coarser grid
     invented: tuple[View, ...] = ()  # a backbone's views, which colour what no input saw
-    reflected: tuple[View, ...] = ()  # a side view's mirror image, which colours the other side of a symmetric object
+    reflected: tuple[View, ...] = ()  # a side view's mirror image, which colours the other side if it is trusted
 
     @property
     def settled(self) -> bool:

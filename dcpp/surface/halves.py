@@ -18,25 +18,31 @@ MARK_AREA, MARK_CONTRAST, MARK_REACH = 12, 0.4, 8
 SHADE = 0.6  # the share of the light that one half may get
 
 
-def sides_alike(facing: Sequence[np.ndarray], side: np.ndarray, span: float) -> bool:
+def shapes_alike(facing: Sequence[np.ndarray], span: float) -> bool:
     """The pictures are (SIDE, SIDE, 4) uint8, centred on an object that spans ``span`` degrees."""
+    return bool(np.mean([_odd_outline(picture[..., 3]) for picture in facing]) <= np.interp(span, SPANS, MOST_OUTLINE))
+
+
+def colours_alike(facing: Sequence[np.ndarray], side: np.ndarray) -> bool:
+    """The same pictures, and one like them of the side."""
     pictures = [picture / np.float32(255) for picture in facing]
-    outline, pattern = np.mean([_asymmetry(picture) for picture in pictures], axis=0)
     return bool(
-        pattern <= MOST_PATTERN
-        and outline <= np.interp(span, SPANS, MOST_OUTLINE)
+        np.mean([_odd_pattern(picture) for picture in pictures]) <= MOST_PATTERN
         and _busyness(side / np.float32(255)) <= BUSIER * (max(map(_busyness, pictures)) + PLAIN)
         and all(_largest_mark(picture) <= MARK_AREA for picture in pictures)
     )
 
 
-def _asymmetry(picture: np.ndarray) -> tuple[float, float]:
-    """The shares of a picture's outline and of its pattern that its mirror image lacks. Chance gives the latter 0.5."""
-    alpha = picture[..., 3:]
-    both, either = np.minimum(alpha, alpha[:, ::-1]), np.maximum(alpha, alpha[:, ::-1])
+def _odd_outline(alpha: np.ndarray) -> float:
+    """1 minus the overlap of an outline with its mirror image."""
+    return float(1 - np.minimum(alpha, alpha[:, ::-1]).sum() / (np.maximum(alpha, alpha[:, ::-1]).sum() + 1e-6))
+
+
+def _odd_pattern(picture: np.ndarray) -> float:
+    """The share of a picture's pattern that its mirror image lacks. Chance gives 0.5."""
+    both = np.minimum(picture[..., 3:], picture[:, ::-1, 3:])
     pattern = _pattern(picture, both)
-    odd = _variance((pattern - pattern[:, ::-1]) / 2, both)
-    return float(1 - both.sum() / (either.sum() + 1e-6)), odd / (_variance(pattern, both) + PLAIN)
+    return _variance((pattern - pattern[:, ::-1]) / 2, both) / (_variance(pattern, both) + PLAIN)
 
 
 def _busyness(picture: np.ndarray) -> float:

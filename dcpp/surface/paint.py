@@ -30,7 +30,7 @@ class Painter:
     def __init__(self, surface: Surface, views: Sequence[View]) -> None:
         self.surface, self.views = surface, views
         distance = surface.distance
-        self._sources = [*views, *(replace(view, trust=1.0) for view in surface.reflected)]
+        self._sources = [*views, *(view for view in surface.reflected if view.trust)]
         self._maps = [DepthMap.of(Sight.of(view, distance, distance.step), distance) for view in self._sources]
         self._clearances = [_clearance(each, distance.step) for each in self._maps]
         self._level = 0

@@ -11,14 +11,17 @@ from dcpp.geometry.camera import Camera
 from dcpp.geometry.reshoot import reshot
 from dcpp.geometry.topology import unit
 from dcpp.geometry.view import View
-from dcpp.surface.halves import SIDE, sides_alike
+from dcpp.surface.halves import SIDE, colours_alike, shapes_alike
 
 HEAD_ON, ASIDE = 10, 30  # degrees from the front or back, up to which a view shows symmetry, and from which a side
-TRUST = 0.5  # in the fit. For colour a reflection counts in full, but only where no input sees the surface
+TRUST = 0.5  # of a reflection in the lifter and the fit
 
 
 def reflections(views: Sequence[View]) -> tuple[View, ...]:
-    """The view of the side that none of ``views`` shows, if the object's left and right are alike; else nothing."""
+    """The view of the side that none of ``views`` shows, if the object's left and right are alike; else nothing.
+
+    Its trust is that of its colours: 1, or 0 if the sides are alike in shape only.
+    """
     real = [view for view in views if view.trust == 1]
     leans = np.array([math.degrees(math.asin(np.clip(view.camera.forward[0], -1, 1))) for view in real])
     head_on = [view for view in real if _shows_both_halves(view)]
@@ -26,9 +29,12 @@ def reflections(views: Sequence[View]) -> tuple[View, ...]:
         return ()
     side = real[int(np.abs(leans).argmax())]
     facing, aside = [_aimed(view) for view in head_on], _aimed(side)
-    if not sides_alike([view.rgba for view in facing], aside.rgba, facing[0].camera.fov):
+    pictures = [view.rgba for view in facing]
+    if not shapes_alike(pictures, facing[0].camera.fov):
         return ()
-    return (_reflected(side, *_plane([view.camera for view in facing], aside.camera)),)
+    camera = side.camera.mirrored(*_plane([view.camera for view in facing], aside.camera))
+    trust = float(colours_alike(pictures, aside.rgba))
+    return (View(np.ascontiguousarray(side.rgba[:, ::-1]), camera, f"the mirror image of {side.name}", trust),)
 
 
 def still_needed(reflected: Sequence[View], new: View) -> tuple[View, ...]:
@@ -67,8 +73,3 @@ def _plane(facing: Sequence[Camera], side: Camera) -> tuple[np.ndarray, np.ndarr
     gaps = np.stack([camera.position for camera in facing]) - side.position
     reach = np.mean((gaps * normals).sum(axis=1) / (normals @ side.forward))
     return unit(normals.mean(axis=0, keepdims=True))[0], side.position + reach * side.forward
-
-
-def _reflected(view: View, normal: np.ndarray, point: np.ndarray) -> View:
-    camera = view.camera.mirrored(normal, point)
-    return View(np.ascontiguousarray(view.rgba[:, ::-1]), camera, f"the mirror image of {view.name}", TRUST)
