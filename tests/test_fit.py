@@ -12,6 +12,7 @@ from dcpp.data.render import MeshRenderer
 from dcpp.geometry.camera import Camera
 from dcpp.geometry.grid import Grid
 from dcpp.geometry.view import View
+from dcpp.surface.crumbs import swept
 from dcpp.surface.field import Surface
 from dcpp.surface.fit import fit
 from dcpp.surface.hints import render_hint
@@ -102,6 +103,18 @@ def test_settled_views_keep_their_colour_next_to_an_input_where_guesses_give_way
         reds.append(paint(Painter(replace(ball(), invented=invented), front), (1, 0, 0.08))[0][0, 0])
     assert reds[0] == pytest.approx(BLUE[0], abs=20)
     assert reds[1] > reds[0] + 40
+
+
+@pytest.mark.parametrize(("radius", "stays"), [(0.014, False), (0.04, True)])
+def test_a_crumb_is_swept_out_of_the_views_and_a_loose_part_is_not(radius, stays):
+    spot, camera = torch.tensor([0.45, 0.45, 0]), Camera.orbit(0, 0, 4, 20, 128)
+    surface = surface_of(lambda x: torch.minimum(x.norm(dim=1) - RADIUS, (x - spot).norm(dim=1) - radius))
+    alone, before, after = (
+        render_hint(Painter(each, two_coloured()), camera).rgba[..., 3]
+        for each in (ball(), surface, replace(surface, distance=swept(surface.distance)))
+    )
+    assert before.sum() > alone.sum()
+    np.testing.assert_array_equal(after, before if stays else alone)
 
 
 def test_a_hidden_place_does_not_take_the_colour_of_what_hides_it():

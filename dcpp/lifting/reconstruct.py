@@ -1,6 +1,7 @@
 """From posed views to the fitted surface."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from dcpp.devices import chosen_device
@@ -9,6 +10,7 @@ from dcpp.geometry.grid import Grid, blur
 from dcpp.geometry.view import View
 from dcpp.lifting.depth import lift
 from dcpp.lifting.weights import shared_lifter
+from dcpp.surface.crumbs import swept
 from dcpp.surface.field import Surface
 from dcpp.surface.fit import fit
 from dcpp.surface.redistance import redistanced
@@ -33,7 +35,8 @@ def reconstruct(
         raise InputError("The pictures have no shape in common. Check their angles and their cut-outs.")
     surface = _surface_of(odds)
     stage("fit")
-    return fit(surface, views, seed)
+    surface = fit(surface, views, seed)
+    return replace(surface, distance=swept(surface.distance))
 
 
 def _surface_of(odds: Grid) -> Surface:

@@ -9,10 +9,10 @@ from scipy import ndimage
 
 from dcpp.errors import DcppError
 from dcpp.geometry.topology import components, edges, face_vectors, vertex_normals
+from dcpp.surface.crumbs import least_volume
 from dcpp.surface.field import Surface
 
 FEWEST_FACES = 20
-CRUMB = 0.03  # a loose piece goes if it holds less than a cube of this side, as a share of the object's longest side
 CLEARANCE = 0.01  # in grid steps: how far values are kept from zero, so that no two vertices meet on a node
 SPLIT_SHARE = 0.2  # of the budget, for dividing the longest edges
 ATTEMPTS = 4  # of simplifying, before the grid is made coarser
@@ -107,7 +107,7 @@ def _without_crumbs(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray
         return vertices, faces
     piece = components(len(vertices), np.concatenate([faces[:, :2], faces[:, 1:]]))[faces[:, 0]]
     volumes = np.bincount(piece, np.einsum("fi,fi->f", vertices[faces[:, 0]], face_vectors(vertices, faces))) / 3
-    least = min((CRUMB * np.ptp(vertices, axis=0).max()) ** 3, volumes.max() / 10)
+    least = least_volume(np.ptp(vertices, axis=0).max(), volumes.max())
     faces = faces[volumes[piece] > max(least, 0)]
     used = np.bincount(faces.ravel(), minlength=len(vertices)) > 0
     return vertices[used], (np.cumsum(used) - 1)[faces]
