@@ -20,7 +20,7 @@ def swept(distance: Grid) -> Grid:
     if count < 2:
         return distance
     boxes, values = ndimage.find_objects(pieces), distance.values.clone()
-    volumes = [np.count_nonzero(pieces[box] == number) for number, box in enumerate(boxes, 1)]
+    volumes = [int((pieces[box] == number).sum()) for number, box in enumerate(boxes, 1)]
     ends = np.array([[(side.start, side.stop) for side in box] for box in boxes])
     least = least_volume(np.ptp(ends, axis=(0, 2)).max(), max(volumes))
     for index in np.flatnonzero(np.less(volumes, least)):
