@@ -105,6 +105,13 @@ def test_settled_views_keep_their_colour_next_to_an_input_where_guesses_give_way
     assert reds[1] > reds[0] + 40
 
 
+def test_an_invented_colour_between_two_paints_stays_as_it_is():
+    front = views_of(np.where(MESH.vertices[:, 1:2] > 0, RED, BLUE), (0,))
+    (guess,) = views_of(np.tile((127, 30, 123), (len(MESH.vertices), 1)), (180,))
+    colours, _ = paint(Painter(replace(ball(), invented=(replace(guess, trust=0.3),)), front), (0, 0, -1))
+    np.testing.assert_allclose(colours[0], (127, 30, 123), atol=5)
+
+
 @pytest.mark.parametrize(("radius", "stays"), [(0.014, False), (0.04, True)])
 def test_a_crumb_is_swept_out_of_the_views_and_a_loose_part_is_not(radius, stays):
     spot, camera = torch.tensor([0.45, 0.45, 0]), Camera.orbit(0, 0, 4, 20, 128)

@@ -54,11 +54,13 @@ class Fill:
         grid = distance.resampled(spacing(distance, widths))
         paints = Paints.of(torch.cat([each.colours for each in real]), torch.cat([each.areas for each in real]))
         sums = _gathered(grid, real, paints)
-        if settled:
-            sums += _gathered(grid, invented, paints)
-        elif invented:
-            pixels = beside(sums, _unseen_for(sums[-1]) * grid.step / min(widths))
-            sums += _gathered(grid, invented, paints) * (pixels / GUESSES_FROM - 1).clamp(0, 1)
+        if invented:
+            more = _gathered(grid, invented, paints)
+            more[3:-1] = 0  # their colours are no mixtures of paints, and would break into blotches if taken for such
+            if not settled:
+                pixels = beside(sums, _unseen_for(sums[-1]) * grid.step / min(widths))
+                more *= (pixels / GUESSES_FROM - 1).clamp(0, 1)
+            sums += more
         shell = (grid.values.abs() < 0.9 * grid.step) | (sums[-1] > 0)
         cells = shell.cpu().numpy()
         *seen, weights = sums[:, shell].double().cpu().numpy()

@@ -40,9 +40,13 @@ class Paints:
         return ((2 * colours @ self.colours.T - self.colours.square().sum(dim=1)) / (ALIKE / 3) ** 2).softmax(dim=1)
 
     def unmixed(self, colours: Tensor, shares: Tensor) -> Tensor:
-        """``colours`` (N, 3), mixed of paints in ``shares`` (N, K), left with the prevailing paint and its like."""
+        """``colours`` (N, 3), mixed of paints in ``shares`` (N, K), left with the prevailing paint and its like.
+
+        As far as the shares sum to less than 1, a colour is not of these paints, and stays.
+        """
         gaps = (torch.cdist(self.colours, self.colours) - ALIKE).clamp_min(0)
         shares = shares.clamp_min(1e-4)
-        shares = shares / shares.sum(dim=1, keepdim=True)
+        total = shares.sum(dim=1, keepdim=True)
+        shares = shares / total
         kept = (shares.log() - HARDNESS * shares @ gaps).softmax(dim=1)
-        return colours + (kept - shares) @ self.colours
+        return colours + total.clamp(max=1) * (kept - shares) @ self.colours
